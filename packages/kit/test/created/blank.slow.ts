@@ -4,11 +4,11 @@ import { describe, expect, inject, test } from 'vitest';
 import { callerOf } from '../../testing/user.ts';
 import { committedCopy, copyOfRelease, projectAt, scratchFolder } from '../support/project.ts';
 import {
-  addView,
   CI,
   commit,
   filesOf,
   follow,
+  followApps,
   git,
   HOW_TOS,
   npmRun,
@@ -66,7 +66,7 @@ describe('a blank project', () => {
     await npmRun(project, 'new', 'recipes');
     await wrapGitea(project, page('wrap-an-api'));
     for (const name of Object.keys(HOW_TOS)) follow(project, page(name));
-    addView(project, page('apps'));
+    followApps(project, page('apps'));
     const output = await succeeds(project, 'npm', ['test', '--', '--update']);
     expect(output).toContain(`Test Files  ${Object.keys(HOW_TOS).length + 3} passed`);
     expect(await npmRun(project, 'test:browser', '--reporter=verbose')).toMatch(/✓.*the view of whoami connects/);

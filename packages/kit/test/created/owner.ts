@@ -77,7 +77,14 @@ export function follow(project, text) {
     project.edit('wrangler.toml', (config) => `${config}\n${tables}`);
 }
 
-/** Gives `whoami` the view of the page on Apps. */
+/** Follows the page on Apps, whose diffs replace lines of the feature `account`. */
+export function followApps(project, page) {
+  follow(project, page);
+  for (const [, before, after] of page.matchAll(/^```diff\n-(.*)\n\+(.*)\n```/gm))
+    project.edit('src/features/account/index.ts', (text) => text.replace(before, after));
+}
+
+/** Gives `whoami` the view of 0.2.0's page on Apps, which has no diffs. */
 export function addView(project, page) {
   project.write('src/features/account/views/me/main.ts', /^```ts\n(.*?)^```/ms.exec(page)[1]);
   project.edit('src/features/account/index.ts', (text) =>
