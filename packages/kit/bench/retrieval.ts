@@ -1,7 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { command } from '../commands/command.ts';
-import { randomHex } from '../src/base/crypto.ts';
 import { callTool } from './call.ts';
 import { bundle, serve } from './serve.ts';
 
@@ -49,7 +48,7 @@ await command(async () => {
   if (unknown) throw new Error(`The set has no tool ${unknown.tool}.`);
 
   const script = bundle('packages/kit/bench/workers/retrieval.ts');
-  const server = await serve(script, 0, { bindings: { DESCRIPTIONS: descriptions, SIGNING_KEYS: randomHex(32) } });
+  const server = await serve(script, 0, { bindings: { DESCRIPTIONS: descriptions } });
   const rankers = {
     find_tools: async (query: string): Promise<string[]> =>
       (await callTool(server, 'find_tools', { query })).tools.map(({ name }: { name: string }) => name),

@@ -1,6 +1,7 @@
 import { cpus } from 'node:os';
 import { command, readArguments } from '../commands/command.ts';
 import { firstCall, oauthCredential } from './first.ts';
+import { serveWithItems } from './items.ts';
 import { type Case, cpuPerRequest } from './load.ts';
 import { median, spread } from './process.ts';
 import { bundle, type Served, serve } from './serve.ts';
@@ -18,13 +19,22 @@ const CASES = {
   legacyList20: { method: 'list', tools: 20, era: 'legacy' },
 } satisfies Record<string, Case>;
 
-const ROWS = ['first', 'firstOAuth', ...Object.keys(CASES)];
+/** On servers of their own, which have these two tools beside the others. */
+const WORKING_STYLES = ['ours', 'hoisted'];
+const WORKING_CASES = {
+  read: { method: 'read', tools: 20, era: 'modern' },
+  write: { method: 'write', tools: 20, era: 'modern' },
+} satisfies Record<string, Case>;
+
+const ROWS = ['first', 'firstOAuth', ...Object.keys(CASES), ...Object.keys(WORKING_CASES)];
 
 /** Ours at the first, divided by the second, may be at most the third. */
 const TARGETS = [
-  ['first', 'hoisted first', 0.75],
-  ['firstOAuth', 'hoisted first', 1.25],
-  ['call20', 'floor call20', 4],
+  ['first', 'hoisted first', 0.45],
+  ['firstOAuth', 'hoisted first', 0.5],
+  ['call20', 'floor call20', 3],
+  ['read', 'hoisted read', 1.25],
+  ['write', 'hoisted write', 2],
   ['list200', 'floor list200', 1],
   ['call20', 'starter call20', 1 / 4],
   ['call20', 'hoisted call20', 1],
@@ -97,6 +107,11 @@ async function measureWarm(scripts: Record<string, string>, rounds: number): Pro
           if (applies) rows.push({ name: `${style} ${name}`, server, what, samples: [] });
         }
       }
+      if (!WORKING_STYLES.includes(style)) continue;
+      const server = await serveWithItems(script, 20);
+      servers.push(server);
+      for (const [name, what] of Object.entries(WORKING_CASES))
+        rows.push({ name: `${style} ${name}`, server, what, samples: [] });
     }
     console.error('Warming up.');
     for (const { server, what } of rows) await cpuPerRequest(server, what, 3000);

@@ -10,6 +10,7 @@ import { migratedDatabase } from '../commands/worker/database.ts';
 import { WRANGLER } from '../commands/wrangler.ts';
 import { newAccessKey } from '../src/auth/access-keys.ts';
 import { randomHex, sha256 } from '../src/base/crypto.ts';
+import { d1Store, type Row } from '../src/storage/store.ts';
 import { newestWorkerd } from '../testing/workerd.ts';
 import { mainThreadTimeOf } from './process.ts';
 
@@ -48,22 +49,28 @@ export interface Served {
   /** The main thread's milliseconds until it could serve. That includes workerd's own start, and Miniflare's Workers. */
   startUp: number;
   kv: KVNamespace;
+  /** Runs statements on its D1, and gives the rows of each. */
+  query(statements: string[]): Promise<Row[][]>;
   close(): Promise<void>;
 }
 
 /** One Worker in a workerd process of its own, on a socket that bypasses Miniflare's routing. */
-export async function serve(script: string, tools: number, moreBindings: object = {}): Promise<Served> {
+export async function serve(
+  script: string,
+  tools: number,
+  more: { bindings?: object; [option: string]: unknown } = {},
+): Promise<Served> {
   const worker = {
     name: 'bench',
     script,
     modules: true,
     compatibilityDate: compatibility_date,
     compatibilityFlags: compatibility_flags,
-    // With a fixed address, a token from one process works in the next.
-    bindings: { TOOLS: String(tools), SIGNING_KEYS: randomHex(32), PUBLIC_URL: 'http://localhost' },
     d1Databases: ['DB'],
     kvNamespaces: ['OAUTH_KV'],
-    ...moreBindings,
+    ...more,
+    // With a fixed address, a token from one process works in the next.
+    bindings: { TOOLS: String(tools), SIGNING_KEYS: randomHex(32), PUBLIC_URL: 'http://localhost', ...more.bindings },
     unsafeDirectSockets: [{ port: 0 }],
   };
   const miniflare = new Miniflare({
@@ -77,5 +84,6 @@ export async function serve(script: string, tools: number, moreBindings: object 
   const db = await migratedDatabase(miniflare, gatherBuild().migrations);
   await db.prepare("INSERT INTO access_keys (hash, user, created_at) VALUES (?, 'bench', 0)").bind(sha256(KEY)).run();
   const kv = (await miniflare.getKVNamespace('OAUTH_KV')) as unknown as KVNamespace;
-  return { url, kv, pid, startUp, close: () => miniflare.dispose() };
+  const query = (statements: string[]) => d1Store(db)(statements.map((text) => ({ text, values: [] })));
+  return { url, kv, query, pid, startUp, close: () => miniflare.dispose() };
 }

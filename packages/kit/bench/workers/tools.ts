@@ -19,7 +19,22 @@ export const describeTool = (name: string) => ({
 
 export const answer = ({ query, limit = 0 }: { query: string; limit?: number }) => ({ query, count: limit });
 
-export function callResult(args: Parameters<typeof answer>[0]) {
-  const structuredContent = answer(args);
-  return { content: [{ type: 'text' as const, text: JSON.stringify(structuredContent) }], structuredContent };
-}
+export const resultOf = (structuredContent: Record<string, unknown>) => ({
+  content: [{ type: 'text' as const, text: JSON.stringify(structuredContent) }],
+  structuredContent,
+});
+
+export const callResult = (args: Parameters<typeof answer>[0]) => resultOf(answer(args));
+
+// Two tools that do work, on the table in ../items.ts. They are served only if the binding WORK is set.
+
+export const DOES_WORK = 'WORK' in env;
+
+const Item = z.object({ id: z.int(), text: z.string().max(200) });
+
+export const READ = { description: 'Read an item of yours.', inputSchema: Item.pick({ id: true }), outputSchema: Item };
+export const WRITE = {
+  description: 'Add an item.',
+  inputSchema: Item.pick({ text: true }),
+  outputSchema: Item.pick({ text: true }),
+};
