@@ -10,18 +10,17 @@ import { viewerName } from '../http/viewer.ts';
 import { recentActions } from './actions.ts';
 import { submittedApprovals, waitingApprovals } from './approval-lists.ts';
 import { connectedApps } from './apps.ts';
-import { connections } from './connections.ts';
 import { heldHandles } from './held-handles.ts';
-import { LOCAL_TIMES, type Section } from './section.ts';
+import { addedSections, LOCAL_TIMES, type Section } from './section.ts';
 import { yourData } from './your-data.ts';
 
 /** In the order of the page. */
-const SECTIONS: Section[] = [
+const sections = (): Section[] => [
   waitingApprovals,
   submittedApprovals,
   heldHandles,
   connectedApps,
-  connections,
+  ...addedSections,
   recentActions,
   yourData,
 ];
@@ -61,7 +60,7 @@ export const showAccount: Handler<App> = async (c) => {
   <form method="post" action="${SIGN_OUT_PATH}"><button>Sign out</button></form>
 </header>
 <details><summary>What this sign-in allows</summary>${scopeList(catalog, principal.scopes)}</details>
-${await Promise.all(SECTIONS.map((section) => render(c, principal, section)))}`;
+${await Promise.all(sections().map((section) => render(c, principal, section)))}`;
   return page(c, { title: `Your account at ${catalog.title}`, body, style: STYLE, script: LOCAL_TIMES });
 };
 

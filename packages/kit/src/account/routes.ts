@@ -2,7 +2,7 @@ import { Hono } from 'hono';
 import { lazy } from '../http/lazy.ts';
 import { errorPage } from '../http/problem-page.ts';
 import type { App } from '../http/request-context.ts';
-import { connectRoutes } from './connect-routes.ts';
+import { addedSections, type Section } from './section.ts';
 
 const overview = () => import('./overview.ts');
 const approvals = () => import('./approvals.ts');
@@ -22,8 +22,14 @@ export const accountRoutes = new Hono<App>()
   )
   .get('/account/export', lazy(yourData, 'downloadData'))
   .on(['GET', 'POST'], '/account/erase', lazy(yourData, 'eraseData'))
-  .route('/', connectRoutes)
   .onError(errorPage);
+
+/** Adds a section and its routes, once, for a part of the kit that not every project uses. Call it while modules load. */
+export function addToAccount(section: Section, routes: Hono<App>): void {
+  if (addedSections.has(section)) return;
+  addedSections.add(section);
+  accountRoutes.route('/', routes);
+}
 
 const sectionOf = (path: string) => /^\/account(?=[/*]|$)\/?([^/]*)/.exec(path)?.[1];
 

@@ -12,6 +12,9 @@ export interface Section {
   render(c: Context<App>, principal: Principal): Promise<Markup | undefined>;
 }
 
+/** Those of `addToAccount`. */
+export const addedSections = new Set<Section>();
+
 /** A section's list. Each entry is a `<div>` of text, and perhaps a form or link beside it. */
 export const entries = (items: Markup[], whenEmpty: string): Markup =>
   items.length > 0

@@ -1,5 +1,6 @@
 import type { Context, Handler } from 'hono';
 import type { Principal } from '../auth/principal.ts';
+import { hasAllScopes } from '../auth/principal.ts';
 import { closeSession, findSession, requireUser, signInFirst } from '../auth/session.ts';
 import { logFault } from '../base/log.ts';
 import { download } from '../http/download.ts';
@@ -8,7 +9,6 @@ import { HttpError } from '../http/http-error.ts';
 import { html, page } from '../http/page.ts';
 import { wantsPage } from '../http/problem-page.ts';
 import type { App } from '../http/request-context.ts';
-import { hasAllScopes } from './connect-access.ts';
 import { erasedPage, erasePage } from './erase-pages.ts';
 import { erasureSince } from './erase-ticket.ts';
 import { beginErasure, finishErasure } from './erasure.ts';

@@ -44,3 +44,7 @@ export function permits(principal: Principal | undefined, access: Access): boole
   if (access === 'public') return true;
   return principal !== undefined && (access === 'signed-in' || covers(principal.scopes, access));
 }
+
+/** Whether the principal has each of the server's ordinary scopes. */
+export const hasAllScopes = (server: { scopes: Record<string, string> }, { scopes }: Principal): boolean =>
+  Object.keys(server.scopes).every((scope) => covers(scopes, scope));

@@ -30,15 +30,8 @@ export interface Connection extends Prerequisite {
   send<Body = unknown>(call: Caller, method: Method, path: Path, options?: SendOptions<Body>): Promise<Reply<Body>>;
 }
 
-/**
- * An outside API, reached as the user, their organisation or the server. List it under a tool's `uses`, so that a user who has not
- * connected is sent to the page before anything is asked or claimed.
- *
- * @example
- * const helpdesk = defineConnection({ name: 'helpdesk', baseUrl: 'https://api.helpdesk.example', auth: 'key' });
- * const ticket = await helpdesk.get(call, path`/tickets/${id}`, Ticket);
- */
-export function defineConnection(definition: ConnectionDefinition): Connection {
+/** Checks the definition, lists it in `apis`, and makes its client. */
+export function createConnection(definition: ConnectionDefinition): Connection {
   const { name, baseUrl } = definition;
   if (!isConnectionName(name)) throw new Error(`The connection "${name}" needs a short name like "help-desk".`);
   if (apis.has(name)) throw new Error(`Two connections are named ${name}.`);
@@ -47,6 +40,7 @@ export function defineConnection(definition: ConnectionDefinition): Connection {
   const api = withDefaults(definition);
   if (api.connectedBy && !isPersonal(api))
     throw new Error(`The connection ${name} has "connectedBy", so its auth must be 'oauth' or 'key'.`);
+  if (api.auth === 'oauth') api.openProvider = async (holder) => (await import('./oauth.ts')).openProvider(api, holder);
   apis.set(name, api);
 
   const credentials = new Credentials(api);

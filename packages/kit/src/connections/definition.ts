@@ -4,7 +4,9 @@ import type { Env } from '../base/env.ts';
 import { SIGN_IN_TOKEN } from '../storage/memberships.ts';
 import type { ReadReply } from './failure.ts';
 import type { Path } from './path.ts';
+import type { Provider } from './provider.ts';
 import type { Spelling } from './spelling.ts';
+import type { Holder } from './vault.ts';
 
 export type KeyPlace = { header: string; prefix?: string } | { query: string };
 
@@ -32,7 +34,7 @@ interface Common {
 }
 
 /** What a provider's own way of revoking a grant may need. */
-export interface Revocation {
+interface Revocation {
   token: string;
   clientId: string;
   clientSecret?: string;
@@ -104,8 +106,14 @@ export type Dialect = Omit<Common, 'name' | 'baseUrl' | 'dialect'> & OAuthOption
 
 export const BEARER = { header: 'Authorization', prefix: 'Bearer ' };
 
-/** With its defaults filled in. */
-export type Api<Definition = ConnectionDefinition> = Definition & Granted & Connected & { title: string };
+interface Completed {
+  title: string;
+  /** Set for `auth: 'oauth'`. Erasure revokes grants through it, and so needs no import of the OAuth client. */
+  openProvider?(holder: Holder): Promise<Provider>;
+}
+
+/** A connection's definition, with its defaults filled in. */
+export type Api<Definition = ConnectionDefinition> = Definition & Granted & Connected & Completed;
 
 /** Every connection that the project defines, by name. It is complete once the modules have loaded. */
 export const apis = new Map<string, Api>();

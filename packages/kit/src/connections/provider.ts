@@ -9,8 +9,8 @@ export interface Provider {
   revoke(credential: Credential): Promise<void>;
 }
 
-/** Undefined for a credential that is no grant. The OAuth library is loaded only here. */
+/** Undefined for an API key, which has no provider. */
 export async function providerOf(api: Api, holder: Holder): Promise<Provider | undefined> {
   if (api.auth === 'sign-in') return (await import('./sign-in/provider.ts')).openSignInProvider(holder.env);
-  return api.auth === 'oauth' ? (await import('./oauth.ts')).openProvider(api, holder) : undefined;
+  return api.openProvider?.(holder);
 }

@@ -1,8 +1,8 @@
 import { build } from 'esbuild';
 import { expect, test } from 'vitest';
 
-/** Which of the two extensions a module with these exports bundles, from the kit or from the SDK. */
-async function extensionsIn(contents) {
+/** Which optional parts a module with these exports bundles, from the kit or from a library. */
+async function partsIn(contents) {
   const { metafile } = await build({
     stdin: { contents, resolveDir: '.' },
     bundle: true,
@@ -12,16 +12,21 @@ async function extensionsIn(contents) {
     metafile: true,
     write: false,
   });
-  const parts = Object.keys(metafile.inputs).flatMap((path) => /(?:src|ext)\/(?:events|skills)\b/.exec(path) ?? []);
-  return [...new Set(parts)].sort();
+  const bundled = Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs));
+  return [...new Set(bundled.flatMap((path) => OPTIONAL.exec(path) ?? []))].sort();
 }
 
-const KIT = "export * from '@mcp-edge/kit';";
+const OPTIONAL =
+  /(?:src|ext)\/(?:events|skills|connect|results)\b|connections\/(?:oauth|request)\b|jobs\/webhook\b|http-link-header/;
+const CONNECTIONS = ['connections/oauth', 'connections/request', 'http-link-header', 'src/connect'];
+const BLANK = "export { createWorker, defineTool } from '@mcp-edge/kit';";
 
 test.for([
-  [KIT, []],
-  [`${KIT} export * from '@mcp-edge/kit/events';`, ['ext/events', 'src/events']],
-  [`${KIT} export * from '@mcp-edge/kit/skills';`, ['ext/skills', 'src/skills']],
-])('%s bundles only the extensions that it names', async ([contents, parts]) => {
-  expect(await extensionsIn(contents)).toEqual(parts);
+  ['', []],
+  ["export * from '@mcp-edge/kit/events';", ['ext/events', 'src/events']],
+  ["export * from '@mcp-edge/kit/skills';", ['ext/skills', 'src/skills']],
+  ["export { defineConnection } from '@mcp-edge/kit';", CONNECTIONS],
+  ["export * from '@mcp-edge/kit';", [...CONNECTIONS, 'jobs/webhook', 'src/results'].sort()],
+])('a Worker bundles only the optional parts that it names: %s', async ([contents, parts]) => {
+  expect(await partsIn(BLANK + contents)).toEqual(parts);
 });

@@ -5,7 +5,7 @@ import { inKit } from '../../commands/kit-folder.ts';
 
 /** From the top. A folder imports only those after it, types included, so no circle can form. */
 const LAYERS =
-  `testing commands src/index.ts src/events src/search src/skills src/server src/operator src/account src/engine src/define src/jobs src/tasks
+  `testing commands src/index.ts src/events src/search src/skills src/connect src/server src/operator src/account src/engine src/define src/jobs src/tasks
   src/results src/connections src/call src/auth src/http src/schema src/storage src/outside src/base`.split(/\s+/);
 
 const layerOf = (path) => LAYERS.findIndex((layer) => `${path.replaceAll(sep, '/')}/`.startsWith(`${layer}/`));

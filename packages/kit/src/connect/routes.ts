@@ -4,7 +4,7 @@ import { lazy } from '../http/lazy.ts';
 import { errorPage } from '../http/problem-page.ts';
 import type { App } from '../http/request-context.ts';
 
-const handlers = () => import('./connect.ts');
+const handlers = () => import('./handlers.ts');
 
 export const connectRoutes = new Hono<App>()
   .basePath(connectPath(':name'))

@@ -1,3 +1,4 @@
+import { entries, type Section, time } from '../account/section.ts';
 import { orgBehind } from '../base/org.ts';
 import { type Api, apis, isConnectionName, isPersonal } from '../connections/definition.ts';
 import { connectPath } from '../connections/links.ts';
@@ -5,10 +6,9 @@ import { listConnections } from '../connections/records.ts';
 import { catalogOf } from '../define/catalog.ts';
 import { html } from '../http/page.ts';
 import { d1Store, select } from '../storage/store.ts';
-import { mayConnect, neededToConnect } from './connect-access.ts';
-import { entries, type Section, time } from './section.ts';
+import { mayConnect, neededToConnect } from './access.ts';
 
-export const connections: Section = {
+export const connectionsSection: Section = {
   id: 'connections',
   title: 'Your accounts elsewhere',
   async render({ env, var: { ctx } }, principal) {

@@ -1,4 +1,4 @@
-import { type Access, covers, type Principal, permits } from '../auth/principal.ts';
+import { type Access, hasAllScopes, type Principal, permits } from '../auth/principal.ts';
 import { apis } from '../connections/definition.ts';
 import type { Catalog } from '../define/catalog.ts';
 
@@ -23,9 +23,6 @@ export function mayConnect(catalog: Catalog, principal: Principal, name: string)
   // Any feature may use one that no tool lists.
   return rules.length > 0 ? rules.some((access) => permits(principal, access)) : hasAllScopes(catalog, principal);
 }
-
-export const hasAllScopes = (catalog: Pick<Catalog, 'scopes'>, { scopes }: Principal): boolean =>
-  Object.keys(catalog.scopes).every((scope) => covers(scopes, scope));
 
 export function neededToConnect(catalog: Catalog, name: string): string {
   const rules = accessTo(catalog, name);

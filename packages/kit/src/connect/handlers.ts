@@ -23,8 +23,8 @@ import { HttpError } from '../http/http-error.ts';
 import { explain } from '../http/problem-page.ts';
 import type { App } from '../http/request-context.ts';
 import { d1Store, transact } from '../storage/store.ts';
-import { accessTo, mayConnect, neededToConnect } from './connect-access.ts';
-import { connectedPage, connectPage, unknownConnectionPage, wrongLinkPage } from './connect-pages.ts';
+import { accessTo, mayConnect, neededToConnect } from './access.ts';
+import { connectedPage, connectPage, unknownConnectionPage, wrongLinkPage } from './pages.ts';
 
 const ATTEMPT_LIFETIME = 15 * MINUTE;
 
