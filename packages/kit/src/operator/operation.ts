@@ -1,28 +1,24 @@
-import { parse, stringify } from 'devalue';
 import type { Env } from '../base/env.ts';
 import type { Operation, Outcome } from '../storage/handle-object.ts';
 import { objectOf } from '../storage/handles.ts';
 import { d1Store, metaOf } from '../storage/store.ts';
 
-interface Request extends Omit<Operation, 'values'> {
+interface Request extends Operation {
   /** Whose object it is for, if not for D1. */
   handle?: string;
-  values?: [key: string, text: string][];
 }
 
 /** One transaction of a backup or a restore, from JSON and to JSON. */
 export async function operate(env: Env, { handle, ...request }: Request): Promise<Response> {
   const queries = request.queries.map(({ text, values }) => ({ text, values: values.map(fromJson) }));
-  const values = request.values?.map(([key, text]): [string, unknown] => [key, parse(text, REVIVERS)]);
   const object = handle && objectOf(env, handle);
   if (handle && !object) throw new Error(`The handle ${handle} has no Durable Object.`);
-  const { rows, page, ...outcome }: Outcome = object
-    ? await object.operate({ ...request, queries, values })
+  const { rows, ...outcome } = object
+    ? ((await object.operate({ ...request, queries })) as Outcome)
     : { rows: await d1Store(env.DB)(queries) };
   const answer = {
     ...outcome,
     rows: rows?.map((each) => each.map((row) => Object.values(row).map(toJson))),
-    page: page && { ...page, values: page.values.map(([key, value]) => [key, stringify(value, REDUCERS)]) },
   };
   // What Cloudflare bills, which the benchmark adds up.
   const rowsRead = object ? 0 : (rows ?? []).reduce((sum, each) => sum + metaOf(each).rows_read, 0);
@@ -35,18 +31,3 @@ const toJson = (value: unknown) =>
 // Copied, because a small Buffer is a view of a shared pool.
 const fromJson = (value: unknown) =>
   value && typeof value === 'object' ? new Uint8Array(Buffer.from(Reflect.get(value, 'base64'), 'base64')) : value;
-
-// Key-value storage takes whatever can be cloned. These are the two such things that devalue refuses.
-
-const ERRORS = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
-
-const REDUCERS = {
-  Error: (value: unknown) =>
-    value instanceof Error && { ...value, name: value.name, message: value.message, stack: value.stack },
-  Entries: (value: unknown) => Object.hasOwn(Object(value), '__proto__') && Object.entries(Object(value)),
-};
-
-const REVIVERS = {
-  Error: (fields: Error) => Object.assign(new (ERRORS.find(({ name }) => name === fields.name) ?? Error)(), fields),
-  Entries: Object.fromEntries,
-};

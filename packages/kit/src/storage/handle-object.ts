@@ -10,22 +10,26 @@ import { FOREVER } from './handle-check.ts';
 import { rulesOf } from './handles.ts';
 import { isPaused, mayBePaused, PAUSED_BY } from './object-pause.ts';
 import { OBJECT_MIGRATIONS } from './object-schema.ts';
-import { readValues, type ValuesPage } from './object-values.ts';
+import { valueFromText, valueToText } from './object-value-text.ts';
+import { MIGRATED, RETRY_DELAY, readValues, type ValuesPage } from './object-values.ts';
 import { d1Store, type Query, type Row, select, transact } from './store.ts';
 
 /** A busy object's receipts expire all the time. It deletes them in batches, this far apart. */
 const SWEEP_INTERVAL = 10 * MINUTE;
+/** The most audit records, members and events that one transaction sends to D1, of each. */
+const SENT_AT_ONCE = 50;
 
 type HandleRow = { id: string; owner: string; expires_at: number; finished: number; reported_expiry: number };
 
+/** One request of a backup or a restore. */
 export interface Operation {
   queries: Query[];
-  /** A restore always gives this, and as true with its first queries. */
+  /** Deletes everything first. A restore sends true with its first request and false with the rest. A backup omits it. */
   clear?: boolean;
-  /** With the last: how many of the core's migrations, and of the feature's, the restored tables have had. */
+  /** Sent with a restore's last request: how many of the kit's migrations, and of the feature's, the tables have had. */
   migrated?: number[];
-  /** To be put in `storage.kv`. */
-  values?: ValuesPage['values'];
+  /** Entries for `storage.kv`, with each value as text. */
+  values?: ValuesPage<string>['values'];
   /** Asks for a page of `storage.kv`. */
   page?: { after?: string };
 }
@@ -33,7 +37,7 @@ export interface Operation {
 export interface Outcome {
   rows?: Row[][];
   migrated?: number[];
-  page?: ValuesPage;
+  page?: ValuesPage<string>;
   /** It differs between two operations if the object's data may have changed between them. */
   revision?: number;
 }
@@ -42,14 +46,14 @@ type Answer = { rows: Row[][]; failure?: string; isPaused?: true };
 
 /**
  * The Durable Object behind one handle: a store with that handle's owner, expiry, receipts and data. D1 keeps a copy
- * of the handle and its members, for lists and caps. The alarm brings that copy up to date, passes audit records and events on, and in the end
- * deletes everything.
+ * of the handle and its members, for lists and caps. The alarm updates that copy, and sends audit records and events to
+ * D1. It deletes the object once the handle and its receipts have expired.
  */
 export abstract class HandleObject extends DurableObject<Env> {
   /** The feature's tables. Append only: an object runs the entries that it has not run yet. */
   protected abstract readonly migrations: string[];
   #reporting = Promise.resolve();
-  /** How often a read has moved the expiry during a backup, which is no reason to read the object again. */
+  /** Counts the reads that renewed the expiry during a backup. They are left out of `revision`, so the backup need not start over. */
   #renewals = 0;
 
   /** Undefined if there is no such handle, in which case nothing is stored. */
@@ -61,9 +65,10 @@ export abstract class HandleObject extends DurableObject<Env> {
     if (!this.#exists()) return undefined;
     const expiryInBackup = mayBePaused(storage) ? this.#handle().expires_at : undefined;
     let rows: Row[][];
+    let hasWritten: boolean;
     try {
       this.#migrate();
-      rows = this.#run(queries);
+      ({ rows, hasWritten } = this.#run(queries));
     } catch (failure) {
       return { rows: [], failure: String(failure) };
     }
@@ -75,7 +80,8 @@ export abstract class HandleObject extends DurableObject<Env> {
       // The next list should show who has just joined or left, or that it has ended. If this fails, the alarm catches up.
       const hasNewMembers = storage.sql.exec('SELECT 1 FROM core_unsynced LIMIT 1').toArray().length > 0;
       if (hasNewMembers || this.#handle().finished) await this.#report().catch(logFault);
-    } else if (queries.some(({ text }) => text.includes('INTO receipts'))) {
+    } else if (hasWritten) {
+      // A new receipt may expire before the alarm is due.
       const due = this.#nextAlarm();
       if (due !== undefined && due < ((await storage.getAlarm()) ?? Infinity)) await storage.setAlarm(due);
     }
@@ -102,7 +108,7 @@ export abstract class HandleObject extends DurableObject<Env> {
     const { storage } = this.ctx;
     if (pause) {
       storage.kv.put(PAUSED_BY, pause);
-      // Nothing is passed on to D1 meanwhile, and the backup may never come back.
+      // The object sends nothing to D1 while it is paused. The alarm resumes that if the backup dies.
       await storage.setAlarm(Date.now() + SWEEP_INTERVAL);
     } else {
       storage.kv.delete(PAUSED_BY);
@@ -119,22 +125,34 @@ export abstract class HandleObject extends DurableObject<Env> {
     const { storage } = this.ctx;
     if (clear) await storage.deleteAll();
     if (clear === undefined && !this.#exists()) return {};
-    const rows = this.#run(queries);
-    for (const [key, value] of values) storage.kv.put(key, value);
+    const { rows } = this.#run(queries);
+    for (const [key, text] of values) storage.kv.put(key, valueFromText(text));
     if (migrated) {
-      storage.kv.put('migrated', migrated);
+      storage.kv.put(MIGRATED, migrated);
       await this.alarm();
     }
     const { changes } = storage.sql.exec<{ changes: number }>('SELECT total_changes() AS changes').one();
     const revision = changes - this.#renewals;
-    return { rows, revision, migrated: storage.kv.get('migrated'), page: page && readValues(storage, page.after) };
+    return { rows, revision, migrated: storage.kv.get(MIGRATED), page: page && this.#valuesAsText(page.after) };
   }
 
-  #run(queries: Query[]): Row[][] {
+  #valuesAsText(after?: string): ValuesPage<string> {
+    const { values, last } = readValues(this.ctx.storage, after);
+    return { values: values.map(([key, value]) => [key, valueToText(value)]), last };
+  }
+
+  #run(queries: Query[]): { rows: Row[][]; hasWritten: boolean } {
     const { storage } = this.ctx;
-    return storage.transactionSync(() =>
-      queries.map(({ text, values }) => storage.sql.exec(text, ...values).toArray()),
-    );
+    return storage.transactionSync(() => {
+      const rows: Row[][] = [];
+      let hasWritten = false;
+      for (const { text, values } of queries) {
+        const cursor = storage.sql.exec(text, ...values);
+        rows.push(cursor.toArray());
+        if (cursor.rowsWritten > 0) hasWritten = true;
+      }
+      return { rows, hasWritten };
+    });
   }
 
   /** For a subclass's own methods: whether the handle is alive, and this user's or theirs with at least this role. */
@@ -157,19 +175,19 @@ export abstract class HandleObject extends DurableObject<Env> {
       if (failure instanceof Paused) return storage.setAlarm(Date.now() + SWEEP_INTERVAL);
       logFault(failure);
       // The runtime's own retries end after six, and an audit record must outlast a longer outage.
-      const pause = Math.min(4 * (storage.kv.get<number>('pause') ?? SECOND / 16), 10 * MINUTE);
-      storage.kv.put('pause', pause);
-      return storage.setAlarm(Date.now() + pause);
+      const delay = Math.min(4 * (storage.kv.get<number>(RETRY_DELAY) ?? SECOND / 16), 10 * MINUTE);
+      storage.kv.put(RETRY_DELAY, delay);
+      return storage.setAlarm(Date.now() + delay);
     }
     if (!this.#exists()) return;
-    storage.kv.delete('pause');
+    storage.kv.delete(RETRY_DELAY);
     storage.sql.exec('DELETE FROM receipts WHERE expires_at <= ?', Date.now());
     const due = this.#nextAlarm();
     if (due !== undefined) await storage.setAlarm(due);
     else if (this.#handle().expires_at <= Date.now()) await storage.deleteAll();
   }
 
-  /** When the handle or the first receipt expires. Undefined if neither is left to wait for. A job's never expires. */
+  /** When the handle or the first receipt expires, or undefined if neither will. A job's receipt never expires. */
   #nextAlarm(): number | undefined {
     const now = Date.now();
     const times = 'SELECT expires_at AS handle, (SELECT min(expires_at) FROM receipts) AS receipt FROM handles';
@@ -182,7 +200,7 @@ export abstract class HandleObject extends DurableObject<Env> {
   }
 
   #exists(): boolean {
-    return this.ctx.storage.kv.get('migrated') !== undefined;
+    return this.ctx.storage.kv.get(MIGRATED) !== undefined;
   }
 
   #handle(): HandleRow {
@@ -207,12 +225,12 @@ export abstract class HandleObject extends DurableObject<Env> {
 
   #migrate(): void {
     const { storage } = this.ctx;
-    const [core = 0, own = 0] = storage.kv.get<number[]>('migrated') ?? [];
+    const [core = 0, own = 0] = storage.kv.get<number[]>(MIGRATED) ?? [];
     const due = [...OBJECT_MIGRATIONS.slice(core), ...this.migrations.slice(own)];
     if (due.length === 0) return;
     storage.transactionSync(() => {
       for (const migration of due) storage.sql.exec(migration);
-      storage.kv.put('migrated', [Math.max(core, OBJECT_MIGRATIONS.length), Math.max(own, this.migrations.length)]);
+      storage.kv.put(MIGRATED, [Math.max(core, OBJECT_MIGRATIONS.length), Math.max(own, this.migrations.length)]);
     });
   }
 
@@ -235,16 +253,14 @@ export abstract class HandleObject extends DurableObject<Env> {
     if (!this.#exists() || !this.#needsSync()) return;
     const local = this.ctx.storage.sql;
     const { id, expires_at, finished } = this.#handle();
-    const records = local.exec<AuditRecord>('SELECT * FROM audit LIMIT 50').toArray();
+    const records = local.exec<AuditRecord>('SELECT * FROM audit LIMIT ?', SENT_AT_ONCE).toArray();
     const members = local
-      .exec('SELECT id, user, role FROM core_unsynced LEFT JOIN core_members USING (user) LIMIT 50')
+      .exec('SELECT id, user, role FROM core_unsynced LEFT JOIN core_members USING (user) LIMIT ?', SENT_AT_ONCE)
       .toArray();
-    // No event may get ahead of the removal of a member who must not see it.
+    // Events wait until every change of members is sent, or a removed member could still receive one.
+    const events = members.length < SENT_AT_ONCE ? SENT_AT_ONCE : 0;
     const outbox = local
-      .exec<{ id: number; statement: string }>(
-        'SELECT * FROM core_outbox ORDER BY id LIMIT ?',
-        members.length < 50 ? 50 : 0,
-      )
+      .exec<{ id: number; statement: string }>('SELECT * FROM core_outbox ORDER BY id LIMIT ?', events)
       .toArray();
     await transact(d1Store(this.env.DB), [
       sql`UPDATE handles SET expires_at = ${expires_at}, finished = ${finished} WHERE id = ${id} AND NOT finished`,

@@ -1,11 +1,16 @@
 import { PAUSED_BY } from './object-pause.ts';
 
-/** What `HandleObject` itself keeps in `storage.kv`. */
-const KIT_KEYS = ['migrated', 'pause', PAUSED_BY];
+/** Holds how many of the kit's migrations, and of the feature's, the object has run. */
+export const MIGRATED = 'migrated';
+/** Holds how long the alarm last waited before it tried D1 again. */
+export const RETRY_DELAY = 'pause';
+
+/** The keys of `storage.kv` that `HandleObject` itself uses. */
+const KIT_KEYS = [MIGRATED, RETRY_DELAY, PAUSED_BY];
 const PAGE_BYTES = 1024 * 1024;
 
-export interface ValuesPage {
-  values: [key: string, value: unknown][];
+export interface ValuesPage<Value = unknown> {
+  values: [key: string, value: Value][];
   /** Where the next page starts, if there may be one. */
   last?: string;
 }
@@ -23,7 +28,7 @@ export function readValues({ kv }: DurableObjectStorage, startAfter?: string): V
   return { values };
 }
 
-/** `seen` is for a value that holds itself. */
+/** A rough size in bytes. `seen` stops the walk in a value that contains itself. */
 function sizeOf(value: unknown, seen = new Set<unknown>()): number {
   if (typeof value === 'string') return value.length;
   if (value instanceof ArrayBuffer || ArrayBuffer.isView(value)) return value.byteLength;
