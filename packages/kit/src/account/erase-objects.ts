@@ -48,7 +48,7 @@ const syncToD1 = (erasing: Erasing, id: string, thenDelete: boolean) =>
   call(erasing, () => handleWithId(id).rules.object?.(erasing.env).getByName(id).syncToD1(thenDelete));
 
 async function call({ budget }: Erasing, toObject: () => unknown): Promise<void> {
-  budget.spend(1);
+  budget.count(1);
   await withRetry(() => reach(async () => toObject()));
 }
 

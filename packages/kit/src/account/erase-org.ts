@@ -21,7 +21,7 @@ export const revokeGrantsIn =
   (org: string): Stage =>
   (erasing, after) =>
     forEach(erasing, sql`SELECT user AS id FROM core_org_sign_ins WHERE org = ${org}`, after, async (user) => {
-      erasing.budget.spend(CALLS_TO_REVOKE);
+      erasing.budget.count(CALLS_TO_REVOKE);
       await revokeAllGrants(erasing.env.OAUTH_KV, user, org);
       // Now and not at the end, so that one who signs in again meanwhile stays on record.
       await erasing.transact([sql`DELETE FROM core_org_sign_ins WHERE org = ${org} AND user = ${user}`]);
@@ -35,7 +35,7 @@ export const eraseConnectionsIn = (org: string): Stage =>
         sql`DELETE FROM core_connections WHERE (user, name) IN (${some}) RETURNING *`,
       ]);
       if (rows.length === 0) return;
-      erasing.budget.spend(CALLS_TO_REVOKE * rows.length);
+      erasing.budget.count(CALLS_TO_REVOKE * rows.length);
       await Promise.all(rows.map((row) => revokeGrants(erasing.env, String(row.user), [row])));
       yield '';
     }

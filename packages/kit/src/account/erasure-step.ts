@@ -104,6 +104,6 @@ async function* runEraseHooks(erasing: Erasing, position: string): AsyncGenerato
     requireNoChange(await runDataHook(erasing, feature, owner, { hook: 'erase', since: progress.began_at }));
     done.push(name);
   }
-  budget.spend();
+  budget.endStep();
   yield JSON.stringify(done);
 }

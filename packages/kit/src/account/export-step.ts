@@ -137,7 +137,7 @@ class ExportStep {
     const feature = catalogOf(this.#server).features[position];
     const data = await runDataHook(this.#server, feature, this.#owner, { hook: 'export' });
     this.#write(readableValue({ name: feature?.name, data }));
-    this.#budget.spend();
+    this.#budget.endStep();
     return [];
   }
 
@@ -164,7 +164,7 @@ class ExportStep {
 
   async #writeValues(at: string, after: string | undefined): Promise<Work[]> {
     const object = () => handleWithId(at).rules.object?.(this.#server.env).getByName(at);
-    this.#budget.spend(1);
+    this.#budget.count(1);
     const page = await withRetry(() => reach(async () => object()?.readValues(after)));
     const { values = [], last }: Partial<ValuesPage> = Object(page);
     if (values.length === 0) return [];

@@ -9,18 +9,18 @@ export const FOREVER = 253_402_300_799_999;
 
 /** Who uses a handle. */
 export interface Actor extends Party {
-  /** The task, or the receipt of an effect that is sent again. It may go on with a handle of its own that has ended. */
+  /** The id of the task, or of the receipt of a resent effect. It may still use a handle that it has finished itself. */
   claim?: string;
   /** When their credential was last checked, or their task made. */
   since?: number;
-  /** What their rights rest on: an access key, and a restricted scope that the operator has granted. */
+  /** The access key and the restricted scope that the call relies on. A commit checks that neither has been revoked. */
   keyHash?: string;
   grant?: string;
-  /** It is a feature's part of the erasure of this user, or of this organisation as `orgAsOwner` names it. */
+  /** Set in an erase hook: the user who is being erased, or the organisation as `orgAsOwner` names it. */
   erases?: string;
-  /** It is a job's, whose SQL is not limited to one user's rows. */
+  /** Set for a job whose SQL is not limited to one user's rows. */
   seesAllRows?: boolean;
-  /** No credential of the user's stands behind it. */
+  /** Set for a job, which acts without a credential of the user's. */
   isJob?: boolean;
 }
 
@@ -30,14 +30,16 @@ export const isErasingItsUser = ({ user, erases }: Actor): boolean => user !== u
 export const unknownHandle = ({ kind, remedy }: Pick<HandleRules, 'kind' | 'remedy'>): Refusal =>
   new Refusal('not_found', `You have no ${kind} with that id. Check that it was copied whole. ${remedy}`);
 
-/** How much a use of a handle demands: nothing but an invitation, then each role in turn, then its owner. */
-export const demandOf = ({ rules: { roles = [] }, role, invitation }: Handle): number =>
-  invitation ? -1 : role && roles.includes(role) ? roles.indexOf(role) : roles.length;
+/** The rank that this use of a handle requires. An invitation ranks lowest, then come the roles in order, then the owner. */
+export function requiredRank({ rules: { roles = [] }, role, invitation }: Handle): number {
+  if (invitation) return -1;
+  return role && roles.includes(role) ? roles.indexOf(role) : roles.length;
+}
 
 export const expiryFrom = ({ lifetime }: HandleRules, now: number): number =>
   lifetime === 'forever' ? FOREVER : now + lifetime;
 
-/** A condition on a row of `handles`. An erasure has ended them all, and must still find them. */
+/** A condition on a row of `handles`. An erasure first finishes all of the user's handles, so its hooks get those too. */
 export const isLive = ({ now, isErasure }: Owner): Sql =>
   isErasure ? sql`true` : sql`expires_at > ${now} AND NOT finished`;
 
@@ -48,9 +50,9 @@ export function checkHandle(handle: Handle, actor: Actor, now: number): Statemen
     query: sql`
       SELECT * FROM (
         SELECT coalesce((
-          SELECT CASE WHEN standing IS NULL OR claim = ${actor.claim} THEN standing
-                      WHEN finished THEN 'is finished' WHEN expires_at <= ${now} THEN 'has expired' ELSE standing END
-          FROM (SELECT *, ${standingOf(handle, actor, now)} AS standing FROM handles
+          SELECT CASE WHEN access IS NULL OR claim = ${actor.claim} THEN access
+                      WHEN finished THEN 'is finished' WHEN expires_at <= ${now} THEN 'has expired' ELSE access END
+          FROM (SELECT *, ${accessOf(handle, actor, now)} AS access FROM handles
                 WHERE id = ${id} ${rules.object ? empty : sql`AND kind = ${rules.kind}`})
         ), 'unknown') AS state
       ) WHERE state != 'works'`,
@@ -66,15 +68,15 @@ export function checkHandle(handle: Handle, actor: Actor, now: number): Statemen
   ];
 }
 
-/** What the user is to the handle: 'works', a reason why not, or NULL for a stranger. */
-function standingOf(handle: Handle, { user }: Actor, now: number): Sql {
+/** SQL that gives 'works', 'late' for an expired invitation, 'role NAME' for too weak a role, or NULL for a stranger. */
+function accessOf(handle: Handle, { user }: Actor, now: number): Sql {
   const { rules, id, invitation } = handle;
   if (!rules.roles) return sql`iif(owner = ${user}, 'works', NULL)`;
   if (invitation) {
     return sql`(SELECT iif(core_invitations.expires_at > ${now}, 'works', 'late') FROM core_invitations
                 WHERE hash = ${invitation} AND handle = ${id} AND ${user} IS NOT NULL)`;
   }
-  const enough = JSON.stringify(rules.roles.slice(demandOf(handle)));
+  const enough = JSON.stringify(rules.roles.slice(requiredRank(handle)));
   return sql`iif(owner = ${user}, 'works', (
     SELECT iif(role IN (SELECT value FROM json_each(${enough})), 'works', 'role ' || role)
     FROM core_members WHERE handle = ${id} AND user = ${user}))`;

@@ -4,7 +4,7 @@ import { DefinitionError } from '../base/refusal.ts';
 import { withRetry } from '../base/retry.ts';
 import { asBytesIfLossy, type Read, requireUnchanged } from './concurrency.ts';
 import { requireExact } from './exact.ts';
-import { type Actor, checkHandle, demandOf, isErasingItsUser } from './handle-check.ts';
+import { type Actor, checkHandle, isErasingItsUser, requiredRank } from './handle-check.ts';
 import { type HandleObserver, observeHandles } from './handle-ids.ts';
 import type { Handle } from './handles.ts';
 import { D1, type Location, locationOf, nameOf, storeAt } from './location.ts';
@@ -41,7 +41,7 @@ export class ScopedStore implements HandleObserver {
   /** Of two uses of one handle, the one that demands more is checked. */
   add(handle: Handle): void {
     const known = this.#handles.get(handle.id);
-    if (known?.rules.kind === handle.rules.kind && demandOf(known) >= demandOf(handle)) return;
+    if (known?.rules.kind === handle.rules.kind && requiredRank(known) >= requiredRank(handle)) return;
     if (known) this.#unchecked.delete(known);
     this.#handles.set(handle.id, handle);
     this.#unchecked.add(handle);

@@ -6,7 +6,7 @@ import { aboutHandles, type Change, locateChange, statementsOf, throughGate } fr
 import { NO_LEASE } from './claims.ts';
 import { emissionsOf } from './emits.ts';
 import { eraseAgain, requireNotErased } from './erasures.ts';
-import { checkHandle, demandOf } from './handle-check.ts';
+import { checkHandle, requiredRank } from './handle-check.ts';
 import { HandleStatement } from './handle-statement.ts';
 import type { Handle } from './handles.ts';
 import { D1, type Location, locationOf, nameOf, outcomeStoreAt, storeAt } from './location.ts';
@@ -39,7 +39,7 @@ export async function settle(claim: Claim, change: Change<unknown>): Promise<unk
   const locationFor = (statement: Statement) =>
     statement instanceof HandleStatement ? locationOf(statement.handle) : main;
   const isClaimed = (handle: Handle) =>
-    handles.some((own) => own.id === handle.id && demandOf(own) >= demandOf(handle));
+    handles.some((own) => own.id === handle.id && requiredRank(own) >= requiredRank(handle));
 
   const all = statementsOf(change);
   const events = emissionsOf(store, main, change);
