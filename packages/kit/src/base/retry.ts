@@ -1,4 +1,5 @@
 import { isUnavailable } from './refusal.ts';
+import { SECOND } from './time.ts';
 
 const PAUSES = [50, 200];
 
@@ -28,4 +29,17 @@ export async function withRetry<T>(work: () => Promise<T>, shouldRetry = isRetry
     await scheduler.wait(pause * (0.5 + Math.random()));
   }
   return work();
+}
+
+/** Reads until `isDone` accepts what was read, and returns that. The pauses double, from `firstPause` up to a second. */
+export async function poll<T>(
+  read: () => Promise<T>,
+  isDone: (found: T, nextPause: number) => boolean,
+  firstPause = 50,
+): Promise<T> {
+  for (let pause = firstPause; ; pause = Math.min(2 * pause, SECOND)) {
+    const found = await read();
+    if (isDone(found, pause)) return found;
+    await scheduler.wait(pause);
+  }
 }

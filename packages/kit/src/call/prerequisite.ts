@@ -1,5 +1,6 @@
 import { inputRequired } from '@modelcontextprotocol/server';
 import { Refusal } from '../base/refusal.ts';
+import { poll } from '../base/retry.ts';
 import { SECOND } from '../base/time.ts';
 import type { Call } from './call.ts';
 import { Question } from './elicitation.ts';
@@ -21,11 +22,8 @@ const PATIENCE = 20 * SECOND;
  */
 export async function waitForPage<T>(round: Round, key: string, read: () => Promise<T>, isDone: (found: T) => boolean) {
   const deadline = Date.now() + (round.elicitation.isAtPage(key) ? PATIENCE : 0);
-  for (let pause = SECOND / 4; ; pause = Math.min(2 * pause, SECOND)) {
-    const found = await read();
-    if (isDone(found) || Date.now() + pause > deadline || round.ctx.request.signal.aborted) return found;
-    await scheduler.wait(pause);
-  }
+  const mustEnd = (nextPause: number) => Date.now() + nextPause > deadline || round.ctx.request.signal.aborted;
+  return poll(read, (found, nextPause) => isDone(found) || mustEnd(nextPause), SECOND / 4);
 }
 
 /** Ends the round with the page of the first prerequisite that is missing. */

@@ -2,7 +2,7 @@ import { waitUntil } from 'cloudflare:workers';
 import { TOKEN_TIMEOUT } from '../auth/oauth-client.ts';
 import { logFault } from '../base/log.ts';
 import { isUnavailable, Refusal } from '../base/refusal.ts';
-import { withRetry } from '../base/retry.ts';
+import { poll, withRetry } from '../base/retry.ts';
 import { SECOND } from '../base/time.ts';
 import type { Api } from './definition.ts';
 import type { Provider } from './provider.ts';
@@ -40,12 +40,9 @@ export async function refresh(api: Api, provider: Provider, vault: Vault, stale:
   return renewal;
 }
 
-async function afterLease(vault: Vault, { version }: Stored): Promise<Stored | undefined> {
-  for (let pause = 50; ; pause = Math.min(pause * 2, SECOND)) {
-    const current = await vault.read();
-    if (current?.version !== version || (current.leaseUntil ?? 0) <= Date.now()) return current;
-    await scheduler.wait(pause);
-  }
+function afterLease(vault: Vault, { version }: Stored): Promise<Stored | undefined> {
+  const hasEnded = (current?: Stored) => current?.version !== version || (current.leaseUntil ?? 0) <= Date.now();
+  return poll(() => vault.read(), hasEnded);
 }
 
 async function store(vault: Vault, stale: Stored, fresh: Credential): Promise<Stored | undefined> {

@@ -1,6 +1,6 @@
 import { canonical } from '../base/canonical.ts';
-import { sign, verify } from '../base/crypto.ts';
 import { Refusal } from '../base/refusal.ts';
+import { signedValueIn, signValue } from '../base/signed-value.ts';
 import { Call } from '../call/call.ts';
 import type { Position } from './parts.ts';
 
@@ -39,15 +39,14 @@ export class Bookmarks {
   }
 
   write(bookmark: Bookmark): string {
-    const text = Buffer.from(JSON.stringify(bookmark)).toString('base64url');
-    return `${text}.${sign(this.#keys, 'bookmark', [...this.#facts, text])}`;
+    return signValue(this.#keys, 'bookmark', bookmark, this.#facts);
   }
 
   read(given: string | undefined): Bookmark {
     if (given === undefined) return {};
-    const [, text = '', signature = ''] = /^["'`\s]*([\w-]+)\.(\w+)["'`\s]*$/.exec(given) ?? [];
-    if (verify(this.#keys, 'bookmark', [...this.#facts, text], signature))
-      return JSON.parse(Buffer.from(text, 'base64url').toString());
+    const [, signed = ''] = /^["'`\s]*([\w-]+)["'`\s]*$/.exec(given) ?? [];
+    const bookmark = signedValueIn<Bookmark>(this.#keys, 'bookmark', signed, this.#facts);
+    if (bookmark) return bookmark;
     throw new Refusal(
       'invalid_input',
       'resume_from: is not from the next_page of this call. Give it unchanged, with the same other arguments as before, or leave it out for a new request.',

@@ -2,6 +2,7 @@ import sql, { empty, raw, Sql } from 'sql-template-tag';
 import type { Env } from '../base/env.ts';
 import { orgBehind, type Party } from '../base/org.ts';
 import { isRefusal } from '../base/refusal.ts';
+import { poll } from '../base/retry.ts';
 import { DAY, MINUTE } from '../base/time.ts';
 import { NO_LEASE } from './claims.ts';
 import { WriteConflict } from './concurrency.ts';
@@ -97,12 +98,11 @@ export const eraseReceipts = (owner: string): Sql => sql`
 /** The receipt of an earlier call with this key or confirmation. If that call is still running, waits for it. */
 export async function findReceipt(env: Env, locations: Location[], attempt: Attempt): Promise<Receipt | undefined> {
   if (!isRepeatable(attempt)) return undefined;
-  for (let pause = 50; ; pause = Math.min(2 * pause, 1000)) {
-    const receipt = await search(env, locations, attempt);
+  const isFinal = (receipt?: Receipt) => {
     const isRunning = receipt?.result === null && receipt.lease_until > Date.now();
-    if (!isRunning || receipt.id === attempt.id || !attempt.identity.matchesReceipt(receipt.arguments)) return receipt;
-    await scheduler.wait(pause);
-  }
+    return !isRunning || receipt.id === attempt.id || !attempt.identity.matchesReceipt(receipt.arguments);
+  };
+  return poll(() => search(env, locations, attempt), isFinal);
 }
 
 /** Invented ids must not each cost a Durable Object, so once a group's worth of objects is missing only D1 is left. */

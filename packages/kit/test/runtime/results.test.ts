@@ -34,7 +34,7 @@ describe('next_page', () => {
   test("follows a link to another of the API's paths, and never holds the credential", async () => {
     stock.answer = () => ({ body: [1], link: `</v1/pages/2?key=${KEY}&size=5>; rel=next` });
     const [{ next_page }] = await follow();
-    expect(Buffer.from(next_page.resume_from.split('.')[0], 'base64url').toString()).not.toMatch(/s3cret|hidden/);
+    expect(Buffer.from(next_page.resume_from.slice(0, -24), 'base64url').toString()).not.toMatch(/s3cret|hidden/);
     expect(requests[1].url.href).toBe(`https://stock.test/v1/pages/2?size=5&key=${KEY}`);
   });
 
@@ -103,7 +103,7 @@ describe('next_page', () => {
     const { resume_from } = (await ada.call('list')).next_page;
     const other = Buffer.from('{"link":"/v1/payroll"}').toString('base64url');
     const refused = [
-      await ada.tool('list', { resume_from: resume_from.replace(/^[^.]+/, other) }),
+      await ada.tool('list', { resume_from: other + resume_from.slice(-24) }),
       await ada.tool('list', { resume_from, query: { state: 'a' } }),
       await (await server.user()).tool('list', { resume_from }),
     ];
