@@ -58,9 +58,10 @@ export class Refusal extends Error {
 
 /** A tool asks for something that cannot be made safe. The caller and the log both learn what its author must change. */
 export class DefinitionError extends Refusal {
-  constructor(mistake: string) {
+  constructor(mistake: string, { definite }: Pick<RefusalOptions, 'definite'> = {}) {
     super('internal', `This tool has a mistake that its author must correct. ${mistake}`, {
       cause: new Error(mistake),
+      definite,
     });
   }
 }

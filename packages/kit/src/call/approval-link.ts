@@ -3,8 +3,8 @@ import { quote, Refusal } from '../base/refusal.ts';
 import type { Approval } from '../storage/approvals.ts';
 import { CHANGED, fitsDialog } from './confirmation.ts';
 import { mintToken, ON_PAGE } from './confirmation-token.ts';
-import { Question } from './elicitation.ts';
 import { canBeAsked, declined } from './form.ts';
+import { Question } from './question.ts';
 import type { Round } from './round.ts';
 
 export const approvalPath = (id: string): string => `/account/approvals/${encodeURIComponent(id)}`;

@@ -25,8 +25,8 @@ import { denial, sendToPage, waitForApprover } from './approval-link.ts';
 import { hasSecondYes } from './approver.ts';
 import { askingApp } from './asking-app.ts';
 import { type ConfirmedBy, requireConfirmation, shownDigest } from './confirmation.ts';
-import { Question } from './elicitation.ts';
 import { waitForPage } from './prerequisite.ts';
+import { Question } from './question.ts';
 import type { Round } from './round.ts';
 
 /** These are about how one request was made, or will pass. They do not say that what was asked for cannot be done. */
@@ -49,6 +49,12 @@ export class ApprovalNeeded {
     this.ask = ask;
   }
 }
+
+/** Whether a call was interrupted to ask somebody: by a form, on a page or with a token. */
+export const isAsking = (interruption: unknown): boolean =>
+  interruption instanceof Question ||
+  interruption instanceof ApprovalNeeded ||
+  isRefusal(interruption, 'confirmation_required');
 
 /** What a call needs of a second person. */
 export interface Second {
@@ -111,7 +117,7 @@ export class CallApproval {
     } catch (failure) {
       if (!isRefusal(failure, 'declined') || !(this.isInUse || this.#hasApprovers)) throw failure;
       await declineApproval(this.#d1, this.#key);
-      if (this.#hasApprovers) this.#round.elicitation.outlast();
+      if (this.#hasApprovers) this.#round.elicitation.ignoreExpiry();
       throw failure;
     }
   }
@@ -137,7 +143,7 @@ export class CallApproval {
     this.isInUse = true;
     const shown = digest(shownDigest(round, question, facts), second.approvers);
     const found = await currentApproval(this.#d1, this.#key);
-    if (found?.decision === 'deny' || found?.shown === shown) round.elicitation.outlast();
+    if (found?.decision === 'deny' || found?.shown === shown) round.elicitation.ignoreExpiry();
     if (found?.decision === 'deny') throw denial(round, found);
     // A default such as "today" must stay what the page showed. And its receipt must be looked for before it is used.
     const isRestored = found && round.identity.restoreDefaults(JSON.parse(found.arguments ?? '[]'));
@@ -267,8 +273,8 @@ function argumentsOf({ args, identity, elicitation }: Round): string {
 
 /** The page gets no more of a failure than the caller does. */
 function asRefusal(failure: unknown): Pick<Refusal, 'code' | 'explanation'> {
-  if (failure instanceof Refusal) return failure;
-  return failure instanceof Question
-    ? { code: 'confirmation_required', explanation: 'It must ask you again.' }
+  if (isAsking(failure)) return { code: 'confirmation_required', explanation: 'It must ask you again.' };
+  return failure instanceof Refusal
+    ? failure
     : { code: 'internal', explanation: 'Something went wrong on the server.' };
 }

@@ -6,24 +6,25 @@ import {
   MissingRequiredClientCapabilityError,
   ProtocolError,
 } from '@modelcontextprotocol/server';
+import type { Access } from '../auth/principal.ts';
 import { mask } from '../base/log.ts';
 import { Refusal } from '../base/refusal.ts';
-import { Question } from './elicitation.ts';
 import type { McpRequest } from './mcp-request.ts';
+import { Question } from './question.ts';
 
-// The SDK sends a thrown error's message to the client. So everything that an author wrote runs inside one of these.
+// The SDK sends a thrown error's message to the client. So all of an author's code runs inside one of these guards.
 
-/** For a scope that turns out to be needed only once a handler runs. The reply names it, and becomes a 403. */
+/** A handler found that the caller lacks a scope. The request is then answered with a 403 that names it. */
 export class MissingScope extends Refusal {
-  readonly details: { requiredScope: string };
+  readonly scope: Access;
 
-  constructor(requiredScope: string) {
-    super('forbidden', `This needs the scope ${requiredScope}.`);
-    this.details = { requiredScope };
+  constructor(scope: Access) {
+    super('forbidden', `This needs the scope ${scope}.`);
+    this.scope = scope;
   }
 }
 
-/** No `structuredContent`: clients would check it against the output schema. */
+/** An error has no `structuredContent`, because clients would check that against the output schema. */
 export const toolError = (text: string): CallToolResult => ({ isError: true, content: [{ type: 'text', text }] });
 
 export async function guardTool<T>(
@@ -33,8 +34,7 @@ export async function guardTool<T>(
   try {
     return await orQuestion(work);
   } catch (failure) {
-    const refusal = refusalFor(failure, ctx);
-    return { ...toolError(refusal.message), ...(refusal instanceof MissingScope && { _meta: refusal.details }) };
+    return toolError(refusalFor(failure, ctx).message);
   }
 }
 
@@ -43,10 +43,8 @@ export async function guardRequest<T>(ctx: McpRequest, work: () => Promise<T>): 
   try {
     return await work();
   } catch (failure) {
-    const refusal = refusalFor(failure, ctx);
-    const { code, message } = refusal;
+    const { code, message } = refusalFor(failure, ctx);
     if (code === 'internal' || code === 'unavailable') throw new ProtocolError(INTERNAL_ERROR, message);
-    if (refusal instanceof MissingScope) throw new ProtocolError(INVALID_PARAMS, message, refusal.details);
     const { method, name } = ctx.message;
     throw new ProtocolError(INVALID_PARAMS, message, method === 'resources/read' ? { uri: name } : undefined);
   }
@@ -59,8 +57,11 @@ export const orQuestion = <T>(work: () => Promise<T>): Promise<T | InputRequired
     throw interruption;
   });
 
-function refusalFor(failure: unknown, { line, request }: McpRequest): Refusal {
+function refusalFor(failure: unknown, ctx: McpRequest): Refusal {
+  const { line, request } = ctx;
   if (failure instanceof MissingRequiredClientCapabilityError) throw failure;
+  if (failure instanceof MissingScope) ctx.missingScope = failure.scope;
+  // The runtime's errors for a closed connection have no type or code of their own.
   if (request.signal.aborted && !(failure instanceof Refusal) && /abort|closed/i.test(String(failure)))
     return new Refusal('unavailable', 'The connection closed.');
   return mask(failure, line);

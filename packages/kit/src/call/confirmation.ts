@@ -2,9 +2,9 @@ import { canonical } from '../base/canonical.ts';
 import { shortHash } from '../base/crypto.ts';
 import { Refusal } from '../base/refusal.ts';
 import { carriesApprovalToken, mintToken } from './confirmation-token.ts';
-import { Question } from './elicitation.ts';
 import { CONFIRMATION_FORM, canBeAsked, formRequest } from './form.ts';
 import type { McpRequest } from './mcp-request.ts';
+import { Question } from './question.ts';
 import type { Round } from './round.ts';
 
 /** Who gives the yes: the client's form, the model with a token, or the person on a page of ours. */
@@ -13,16 +13,16 @@ export type ConfirmedBy = 'form' | 'token' | 'browser';
 type Confirming = { confirmBy?: 'browser'; confirmationToken?: false };
 
 export function wayToConfirm(ctx: McpRequest, tool: Confirming): ConfirmedBy {
-  // Its question may have been too long for any other way.
+  // A call with an approval's token goes back to its page. Its question may have been too long for a dialog.
   return carriesApprovalToken(ctx) ? 'browser' : wayToAsk(ctx, tool);
 }
 
-/** For a question that has no page yet. */
+/** How to ask a question that has no page yet. */
 export function wayToAsk(ctx: McpRequest, tool: Confirming): ConfirmedBy {
   if (tool.confirmBy === 'browser' || ctx.settings.CONFIRM_BY === 'browser') return 'browser';
   // A model can supply a token by itself, so a client that can ask a person has to.
   if (canBeAsked(ctx, 'form')) return 'form';
-  // A host that has let a tool pass calls on has not been asked about this one.
+  // A host's consent to use_write_tool covers every write, so a call through it gets no token.
   return tool.confirmationToken === false || ctx.via ? 'browser' : 'token';
 }
 
@@ -43,8 +43,8 @@ export const CHANGED = 'This has changed since it was last shown.';
 /** A digest of the question and its facts. The call's identity covers facts that are only its arguments. */
 export function shownDigest({ identity, store }: Round, question: string, facts: unknown): string {
   const { text, isExact } = canonical([question, identity.covers(facts) ? null : identity.withoutDefaults(facts)]);
-  // Of facts that cannot be seen into, the rows that they were made from stand in.
-  const rows = isExact ? '' : canonical(store.reads?.map((read) => read.rows)).text;
+  // If the facts cannot be serialized, hash their source rows.
+  const rows = isExact ? '' : canonical(store.rowsRead).text;
   return shortHash(text + rows);
 }
 
@@ -57,11 +57,10 @@ export function requireConfirmation(round: Round, by: 'form' | 'token', message:
   if (agreed && shown.startsWith(agreed)) return;
 
   const question = agreed ? `${CHANGED} ${message}` : message;
-  throw new Question(async () => {
-    if (by === 'form') return elicitation.request({ key: 'confirm', shown }, formRequest(question, CONFIRMATION_FORM));
-    throw new Refusal(
-      'confirmation_required',
-      `Nothing was changed yet. Ask the user, and only if they agree, repeat the call with the same arguments and this token.\n${question}\nconfirmation_token: ${mintToken(ctx, elicitation.nextState(), shown, identity)}`,
-    );
-  });
+  if (by === 'form')
+    throw new Question(() => elicitation.request({ key: 'confirm', shown }, formRequest(question, CONFIRMATION_FORM)));
+  throw new Refusal(
+    'confirmation_required',
+    `Nothing was changed yet. Ask the user, and only if they agree, repeat the call with the same arguments and this token.\n${question}\nconfirmation_token: ${mintToken(ctx, elicitation.nextState(), shown, identity)}`,
+  );
 }

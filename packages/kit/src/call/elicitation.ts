@@ -22,19 +22,8 @@ import {
 } from './form.ts';
 import type { CallIdentity } from './identity.ts';
 import type { McpRequest } from './mcp-request.ts';
+import { Question } from './question.ts';
 import { mintState, type State } from './request-state.ts';
-
-/**
- * Thrown to end a round with a question. The client's answer starts the call again from the top. The result is made
- * only once it is known that no receipt answers in its place.
- */
-export class Question {
-  readonly result: () => Promise<InputRequiredResult>;
-
-  constructor(result: () => Promise<InputRequiredResult>) {
-    this.result = result;
-  }
-}
 
 type Asked = NonNullable<State['asked']>;
 
@@ -55,7 +44,7 @@ export class Elicitation {
   readonly #isForeign: boolean;
   readonly #isToken: boolean;
   readonly #isDeclined: boolean;
-  #isOutlasted = false;
+  #ignoresExpiry = false;
 
   constructor(ctx: McpRequest, sdk: ServerContext, identity: CallIdentity, token?: string) {
     this.#ctx = ctx;
@@ -90,12 +79,12 @@ export class Elicitation {
   }
 
   requireInTime(): void {
-    if (this.hasExpired && !this.#isOutlasted) throw invalid('has expired');
+    if (this.hasExpired && !this.#ignoresExpiry) throw invalid('has expired');
   }
 
-  /** For a call whose answer is on record in an approval. That lasts longer than the state that first brought it. */
-  outlast(): void {
-    this.#isOutlasted = true;
+  /** Lets a call go on with expired state, because its answer is stored in an approval, which lasts longer. */
+  ignoreExpiry(): void {
+    this.#ignoresExpiry = true;
     if (this.hasExpired) delete this.answers.confirm;
   }
 
@@ -133,7 +122,7 @@ export class Elicitation {
     return inputRequired({ inputRequests: { [this.#wireKey(asked)]: request }, requestState });
   }
 
-  /** A client that starts again gets a key that names what was shown, so that a yes to another question fits nothing. */
+  /** LangChain replays saved answers by key, so its key includes the question's hash. */
   #wireKey({ key, shown }: Asked): string {
     return restartsCalls(this.#ctx) ? `${key}_${shown}` : key;
   }

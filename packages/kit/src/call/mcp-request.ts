@@ -34,6 +34,8 @@ export interface McpRequest extends RequestContext {
   target?: Addressable;
   /** The tool that the client called, if that has passed the call on to `target`. */
   via?: Addressable;
+  /** Set by the error boundary if the handler found that the caller lacks this scope. */
+  missingScope?: Access;
 }
 
 /** Whether the client takes this media type. One that does not say takes any. */

@@ -3,8 +3,8 @@ import { Refusal } from '../base/refusal.ts';
 import { poll } from '../base/retry.ts';
 import { SECOND } from '../base/time.ts';
 import type { Call } from './call.ts';
-import { Question } from './elicitation.ts';
 import { canBeAsked } from './form.ts';
+import { Question } from './question.ts';
 import type { Round } from './round.ts';
 
 /** Something that a tool `uses`, and that the person may first have to set up on a page. */

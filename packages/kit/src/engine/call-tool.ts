@@ -60,7 +60,7 @@ async function replyOf(
   const { ctx } = round;
   const work = phases.run ? run(tool, round) : makeChange(tool, round, key);
   const { result: value, isReplay } = await work.catch(async (failure: unknown) => {
-    // A credential was found dead on the way, and this client can open the page by itself.
+    // An outside API has rejected a stored credential. This client can open the page to connect again by itself.
     if (isRefusal(failure, 'connection_required') && canBeAsked(ctx, 'url'))
       await requirePrerequisites(round, phases.uses);
     throw failure;

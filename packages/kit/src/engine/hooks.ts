@@ -1,6 +1,5 @@
-import { DefinitionError } from '../base/refusal.ts';
 import { orQuestion } from '../call/boundary.ts';
-import { Question } from '../call/elicitation.ts';
+import { withoutQuestions } from '../call/question.ts';
 import type { Round } from '../call/round.ts';
 import { catalogOf } from '../define/catalog.ts';
 import { type Feature, type Hook, readUrlsOf } from '../define/feature.ts';
@@ -24,21 +23,26 @@ export function withHooks(round: Round, work: Next): ReturnType<Next> {
     (next: Next, [hook, feature]: [Hook, Feature]) =>
     async () => {
       let reply: ReturnType<Next> | undefined;
-      let hasParsed = false;
+      let hasUnchecked = false;
       const add = (handle: Handle) => {
-        hasParsed = true;
+        hasUnchecked = true;
         round.store.add(handle);
       };
-      // The tool checks the handles that were parsed before it ran.
-      const once = () => (reply ??= orQuestion(next).finally(() => (hasParsed = false)));
+      const once = () => {
+        reply ??= orQuestion(next).finally(() => {
+          // The tool has checked the handles that were parsed before it ran.
+          hasUnchecked = false;
+        });
+        return reply;
+      };
       try {
         const run = () =>
           onlyReading(inTool('a hook'), () => actingFor(round.store, () => hook(tool, round.call, once)));
-        return await observeHandles({ add }, () => asFeature(feature, run));
-      } catch (failure) {
-        throw failure instanceof Question ? new DefinitionError('A hook cannot ask. Ask in the tool.') : failure;
+        return await withoutQuestions('A hook cannot ask. Ask in the tool.', () =>
+          observeHandles({ add }, () => asFeature(feature, run)),
+        );
       } finally {
-        if (hasParsed) await round.store.checkHandles();
+        if (hasUnchecked) await round.store.checkHandles();
       }
     };
   return hooks.reduceRight(inside, () => asFeature(catalog.featureOf(target), work))();

@@ -24,7 +24,8 @@ import type { Failures } from './failures.ts';
 const IN_COMMIT = inJob('a "commit"');
 const PAUSES = [20, 50, 100, 200, 400];
 
-interface Origin {
+/** What has started a job. */
+interface JobSource {
   env: Env;
   /** The schedule or webhook, for its keys and its audit lines. */
   name: string;
@@ -34,7 +35,7 @@ interface Origin {
   sharesKeys?: true;
   /** For how long a key stays spent, if not for ever. */
   keysLast?: number;
-  /** Those that a webhook's event names. */
+  /** The handles that a webhook's event names. */
   handles?: Handle[];
   /** In a schedule, where each `perform` that fails is noted. */
   failures?: Failures;
@@ -55,23 +56,23 @@ export interface PerformOptions {
   timeout?: number;
 }
 
-/** For what a schedule or an erase hook gives back. Unlike a webhook's, a change that they return is never made. */
+/** A change that a schedule or an erase hook returns would never be made, so it is refused. */
 export function requireNoChange(returned: unknown): void {
   if (Object(returned).statements)
     throw new DefinitionError('A job changes data with job.commit, and returns nothing.');
 }
 
-/** What code that no caller has asked for is given: a schedule, a webhook, or a feature's part of an erasure. */
+/** The context of work that has no caller: a schedule, a webhook, or a feature's part of an export or erasure. */
 export class Job<User extends string | undefined = undefined> extends BaseContext<User> {
   readonly signal: AbortSignal;
   readonly isErasure: boolean;
   /** When the schedule fell due. It is the same in each retry, so make keys from it and not from `now`. */
   readonly dueAt: number;
-  readonly #from: Origin;
+  readonly #from: JobSource;
   readonly #store: ScopedStore;
 
   /** Only `as` limits a job to its user's rows. One that exports or erases that user sees them all. */
-  constructor(from: Origin, { user, org }: { user?: User; org?: string } = {}, seesAllRows = true) {
+  constructor(from: JobSource, { user, org }: { user?: User; org?: string } = {}, seesAllRows = true) {
     const now = Date.now();
     const erases = from.erases?.owner;
     const isErasure = erases !== undefined && erases === (user ?? (org && orgAsOwner(org)));
@@ -116,7 +117,7 @@ export class Job<User extends string | undefined = undefined> extends BaseContex
     const keyed = this.#keyed('job', key, this.isErasure && this.now);
     const attempt = () => {
       const job = new Job(this.#from, this, this.#store.actor.seesAllRows);
-      job.#store.reads = [];
+      job.#store.beginChange();
       return commitByKey(job.#store, keyed, IN_COMMIT, () => {
         this.#from.handles?.forEach(noteParsed);
         return describe(job) as Change<T>;
@@ -173,10 +174,10 @@ function requireOrgName(org: string): string {
   return org;
 }
 
-/** The outer one has done nothing yet, unless its record says so. */
-const nested = (mistake: string) => Object.assign(new DefinitionError(mistake), { definite: true });
+/** This is definite, so it frees the key of the outer `perform`, unless that has already sent a write. */
+const nested = (mistake: string) => new DefinitionError(mistake, { definite: true });
 
-/** An arrow function gives the API's reply by accident, and that is no change. */
+/** An arrow function may return the API's reply by accident. Anything that does not look like a change is ignored. */
 function asChange(returned: unknown): Change<unknown> {
   const names = isPlainObject(returned) ? Object.keys(returned) : [];
   const { statements, statement, opens } = Object(returned);

@@ -5,7 +5,6 @@ import {
   type JSONRPCResponse,
   ProtocolErrorCode,
 } from '@modelcontextprotocol/server';
-import type { Scope } from '../auth/principal.ts';
 import { wellFormed } from '../base/json.ts';
 import { mask } from '../base/log.ts';
 import { codeIn } from '../base/refusal.ts';
@@ -54,7 +53,3 @@ function sizeOf({ content, contents, messages }: Record<string, unknown>): numbe
     return size + String(text ?? data ?? blob ?? '').length;
   }, 0);
 }
-
-/** The scope that a handler found the caller to lack. */
-export const scopeNeededBy = (reply: JSONRPCResponse): Scope | undefined =>
-  Object('error' in reply ? reply.error.data : reply.result._meta).requiredScope;

@@ -20,7 +20,7 @@ import { ScopedStore } from '../storage/scoped-store.ts';
 import { cachedList, keepList, listKey } from './list-cache.ts';
 import { listen } from './listen.ts';
 import { extensionsFor, type ServedRequest } from './offers.ts';
-import { finishReply, scopeNeededBy } from './reply.ts';
+import { finishReply } from './reply.ts';
 import { withCurrentError } from './sdk-errors.ts';
 import { createServer } from './sdk-server.ts';
 import { withSecuritySchemes } from './security-schemes.ts';
@@ -40,8 +40,7 @@ export async function serve(ctx: ServedRequest): Promise<Response> {
       return sent;
     });
   const response = await loggingTo(ctx.line, () => gated(ctx, () => dispatch(ctx, factory)));
-  const needed = sent && scopeNeededBy(sent);
-  if (needed) requireAccess(ctx, ctx.principal, needed);
+  if (ctx.missingScope) requireAccess(ctx, ctx.principal, ctx.missingScope);
   if (key && sent) keepList(ctx, key, sent, response);
   return withCurrentError(ctx, response);
 }

@@ -31,13 +31,13 @@ export async function commitByKey<T>(
   try {
     const change = await store.running(() => onlyReading(reader, describe));
     const at = change?.at ?? (change?.opens?.length ? D1 : undefined);
-    const entry = {
+    const context = {
       store,
       attempt,
       audit: auditRecord(attempt.id, name, store),
       publish: (topics: Topic[]) => changed.push(...topics),
     };
-    return (await commit(entry, change && { ...change, at })) as T;
+    return (await commit(context, change && { ...change, at })) as T;
   } catch (failure) {
     const receipt = await findReceipt(store.env, [...store.objects, D1], attempt);
     if (!receipt) throw failure;

@@ -16,8 +16,8 @@ import { requireStillAllowed } from './still-allowed.ts';
 import { transact } from './store.ts';
 import type { Topic } from './topics.ts';
 
-/** One attempt at a change, and what the core stores with it. */
-export interface Entry {
+/** Who makes a change, and what the kit stores beside it: the receipt, the audit record, the quota and the mark. */
+export interface ChangeContext {
   store: ScopedStore;
   attempt: Attempt;
   /** Stored if the call was confirmed or approved, or the change has a line for it. */
@@ -29,8 +29,8 @@ export interface Entry {
 }
 
 /** The one way to change our own storage, for tools and tasks alike. Gives the change's result. */
-export async function commit(entry: Entry, change: Change<unknown>): Promise<unknown> {
-  const { store, attempt, audit, mark, quota } = entry;
+export async function commit(context: ChangeContext, change: Change<unknown>): Promise<unknown> {
+  const { store, attempt, audit, mark, quota } = context;
   requireMigrated(store.env);
   const named = aboutHandles(change?.statements);
   for (const { handle } of named) store.add(handle);
@@ -61,12 +61,12 @@ export async function commit(entry: Entry, change: Change<unknown>): Promise<unk
       : sql`SELECT ${json} AS result`,
   ];
 
-  // An erasure leaves a user no way into any object, except an invitation.
+  // An object cannot check for an erasure, and an invitation is the only way in that an erased user has left.
   if (location !== D1 && store.handles.some(({ invitation }) => invitation))
     await withRetry(() => transact(storeAt(store.env, D1), requireNotErased(store.actor)));
 
   const tellListeners = () => {
-    entry.publish(changed);
+    context.publish(changed);
     events.announce();
   };
   let mayBeCommitted = false;

@@ -5,7 +5,7 @@ import { SECOND } from '../base/time.ts';
 import type { Write } from '../outside/sent-writes.ts';
 import { AUDIT_RETENTION, recordAudit } from './audit.ts';
 import { LEASE_ENDED, requireUnclaimed } from './claims.ts';
-import type { Entry } from './commit.ts';
+import type { ChangeContext } from './commit.ts';
 import { WriteConflict } from './concurrency.ts';
 import { deleteClaim, type Effect, everywhere, release, runEffect } from './effect.ts';
 import { D1 } from './location.ts';
@@ -27,8 +27,8 @@ export const DEFAULT_TIMEOUT = 20 * SECOND;
 const TIME_TO_SETTLE = 5 * SECOND;
 
 /** The one way to act on an outside service, for tools and jobs alike. Gives the result of the effect's change. */
-export async function perform(entry: Entry, effect: Effect): Promise<unknown> {
-  const { store, attempt, audit, mark, quota, publish } = entry;
+export async function perform(context: ChangeContext, effect: Effect): Promise<unknown> {
+  const { store, attempt, audit, mark, quota, publish } = context;
   const { id, key, confirmation, identity, lifetime } = attempt;
   requireMigrated(store.env);
   const undo = [deleteClaim(id), sql`DELETE FROM audit WHERE id = ${id}`];
@@ -72,7 +72,7 @@ export async function perform(entry: Entry, effect: Effect): Promise<unknown> {
 
 /** Takes over the claim of an idempotent effect whose outcome is unknown, and runs the effect again. */
 export async function resend(
-  { store, publish, lifetime }: Pick<Entry, 'store' | 'publish'> & { lifetime?: number },
+  { store, publish, lifetime }: Pick<ChangeContext, 'store' | 'publish'> & { lifetime?: number },
   id: string,
   effect: Effect,
 ): Promise<unknown> {

@@ -26,10 +26,11 @@ export class ScopedStore implements HandleObserver {
   readonly actor: Actor;
   /** The ids that `open` has made during the call. */
   readonly opened = new Set<string>();
-  /** While this is set, it gathers what is read, for `unchanged`. */
-  reads?: (Read & { location: Location })[];
+  /** The reads that the next change depends on. Undefined while reads are not tracked. */
+  #reads?: (Read & { location: Location })[];
   readonly #handles = new Map<string, Handle>();
   readonly #unchecked = new Set<Handle>();
+  /** The error of the latest transaction that failed. */
   #failure: unknown;
 
   constructor(env: Env, actor: Actor, handles: Handle[]) {
@@ -65,6 +66,28 @@ export class ScopedStore implements HandleObserver {
     return locationOf(handle);
   }
 
+  /** Starts work towards one change. Its commit checks every read from here on, and no earlier one. */
+  beginChange(): void {
+    this.#reads = [];
+    this.opened.clear();
+  }
+
+  /** Runs work whose reads no commit checks. */
+  async withoutTracking<T>(work: () => Promise<T>): Promise<T> {
+    const tracked = this.#reads;
+    this.#reads = undefined;
+    try {
+      return await work();
+    } finally {
+      this.#reads = tracked;
+    }
+  }
+
+  /** The rows of each query since `beginChange`. */
+  get rowsRead(): Row[][] | undefined {
+    return this.#reads?.map((read) => read.rows);
+  }
+
   async read(location: Location, query: Sql): Promise<Row[]> {
     return (await this.readAll(location, [query]))[0] ?? [];
   }
@@ -80,13 +103,13 @@ export class ScopedStore implements HandleObserver {
     const first = await select(queries);
     const reads = queries.map((query, at) => ({ query, rows: first[at] ?? [] }));
     const guards = reads.flatMap(({ query, rows }) => requireExact(query, rows) ?? []);
-    const compared = reads.map((read) => (this.reads && asBytesIfLossy(read)) || read.query);
+    const compared = reads.map((read) => (this.#reads && asBytesIfLossy(read)) || read.query);
     const asBytes = compared.filter((query) => !queries.includes(query));
-    // Rarely, the rows leave a doubt that only a second read can settle.
+    // A second read is needed only if a number may have been rounded, or a text is not valid UTF-8.
     const all = [...queries, ...asBytes];
     const answers = guards.length + asBytes.length > 0 ? await select(all, guards) : first;
     for (const query of compared)
-      this.reads?.push({ location, query, rows: structuredClone(answers[all.indexOf(query)] ?? []) });
+      this.#reads?.push({ location, query, rows: structuredClone(answers[all.indexOf(query)] ?? []) });
     return answers.slice(0, queries.length);
   }
 
@@ -105,23 +128,23 @@ export class ScopedStore implements HandleObserver {
     return this.#run(location, statements);
   }
 
-  /** The same for a change that is only now beginning, and so can wait for a backup. */
+  /** Like `transact`, for a new change. It is refused while a backup is being taken. */
   async change(location: Location, statements: Statement[]): Promise<Row[][]> {
     await this.checkHandles(location);
     const guards = location === D1 ? [requireUnpaused] : [];
     return (await this.#run(location, [...guards, ...statements], true)).slice(guards.length);
   }
 
-  /** A change, with what was read checked too: here inside the transaction, and elsewhere just before it. */
+  /** Like `change`, and checks the tracked reads too: those at this location inside the transaction, and others before it. */
   async transactIfUnchanged(location: Location, statements: Statement[]): Promise<Row[][]> {
-    const read = (this.reads ?? []).map((each) => each.location);
+    const read = (this.#reads ?? []).map((each) => each.location);
     await this.#check(read, location, (other) => this.unchanged(other));
     return this.change(location, [...this.unchanged(location), ...statements]);
   }
 
-  /** Guards that fire if any query among `reads` would now give other rows at this location. */
+  /** Guards that fire if any query that was tracked would now give other rows at this location. */
   unchanged(location: Location): Guard[] {
-    return (this.reads ?? []).filter((read) => nameOf(read.location) === nameOf(location)).map(requireUnchanged);
+    return (this.#reads ?? []).filter((read) => nameOf(read.location) === nameOf(location)).map(requireUnchanged);
   }
 
   /** Checks any handle that no transaction has checked yet. */
@@ -129,7 +152,7 @@ export class ScopedStore implements HandleObserver {
     return this.#check([...this.#unchecked].map(locationOf), except, () => []);
   }
 
-  /** For a task, which goes on for longer than a check is good for. */
+  /** Has every handle checked again. A task does this before each step, since a check holds only for a moment. */
   forgetChecks(): void {
     for (const handle of this.#handles.values()) this.#unchecked.add(handle);
   }
@@ -139,7 +162,7 @@ export class ScopedStore implements HandleObserver {
     return observeHandles(this, () => actingFor(this, work));
   }
 
-  /** The same, but it lets neither its result nor its error out unless all handles are the caller's. */
+  /** Like `running`, but it lets neither its result nor its error out unless all handles are the caller's. */
   async checked<T>(work: () => T | Promise<T>): Promise<T> {
     try {
       const result = await this.running(work);

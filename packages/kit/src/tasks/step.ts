@@ -36,7 +36,7 @@ export interface Step {
 }
 
 /** An author's `step`, an item of `each`, a `commit`, or one that the kit takes for itself and that changes nothing. */
-export type StepKind = 'step' | 'item' | 'commit' | 'own';
+type StepKind = 'step' | 'item' | 'commit' | 'own';
 
 /** What a step did beside giving its result, which a run that skips the step must still know. */
 export interface Notes {

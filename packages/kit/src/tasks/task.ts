@@ -104,20 +104,17 @@ export class Task extends BaseContext {
 
   #outsideStep<T>(naming: Naming, work: (operation: Operation) => Awaitable<T>): Promise<T> {
     const store = this.#store;
-    return this.#checkpoint(naming, async (operation) => {
-      // What a step has read is history once it is stored, so no later commit depends on it.
-      const { reads, handles } = store;
-      store.reads = undefined;
-      try {
+    // A step's result is stored and never read again from its source, so no later commit depends on its reads.
+    return this.#checkpoint(naming, (operation) =>
+      store.withoutTracking(async () => {
+        const { handles } = store;
         // A member who has been removed takes no further step.
         if (handles.some(({ role }) => role)) await store.checkHandles();
         const result = await work(operation);
         if (store.handles.length > handles.length) await store.checkHandles();
         return result;
-      } finally {
-        store.reads = reads;
-      }
-    });
+      }),
+    );
   }
 
   /** A step that changes our own storage exactly once, and only if what `describe` has read still holds. */
@@ -136,8 +133,7 @@ export class Task extends BaseContext {
           },
         );
       } finally {
-        store.reads = [];
-        store.opened.clear();
+        store.beginChange();
       }
     });
     return this.#awaited(step);
@@ -173,7 +169,9 @@ export class Task extends BaseContext {
     const guards = this.#store.handles.map((handle) => requireUnclaimed(handle, this.user));
     if (guards.length === 0) return;
     await withRetry(() => this.#store.transact(D1, guards)).catch((failure: unknown) => {
-      throw failure instanceof Refusal ? Object.assign(failure, { definite: true }) : failure;
+      if (!(failure instanceof Refusal) || failure.definite) throw failure;
+      // This comes before the step's first write, so nothing has been sent.
+      throw new Refusal(failure.code, failure.explanation, { definite: true, cause: failure.cause });
     });
   }
 

@@ -1,7 +1,7 @@
 import { digest, randomId } from '../../base/crypto.ts';
 import { partyId } from '../../base/org.ts';
 import { isRefusal } from '../../base/refusal.ts';
-import { ApprovalNeeded, CallApproval } from '../../call/approval.ts';
+import { ApprovalNeeded, CallApproval, isAsking } from '../../call/approval.ts';
 import { wayToConfirm } from '../../call/confirmation.ts';
 import type { Round } from '../../call/round.ts';
 import type { Tool } from '../../define/tool.ts';
@@ -11,7 +11,7 @@ import { D1 } from '../../storage/location.ts';
 import { type Attempt, findReceipt, isKeyless, KEYLESS, KEYLESS_WINDOW } from '../../storage/receipts.ts';
 import { commitPhase } from './commit.ts';
 import { canResend, performPhase, resendPhase } from './perform.ts';
-import { isAsking, preparePhase } from './prepare.ts';
+import { preparePhase } from './prepare.ts';
 import { repeatedResult } from './repeat.ts';
 
 const MAX_TRIES = 3;

@@ -9,7 +9,7 @@ import { storeAt } from '../../storage/location.ts';
 import { type Attempt, isRepeatable } from '../../storage/receipts.ts';
 import { parseOutput } from '../result.ts';
 import { startTask } from '../task/start.ts';
-import { entryOf, type Plan } from './prepare.ts';
+import { changeContextOf, type Plan } from './prepare.ts';
 
 /** Runs `commit`, or stores a task, in one transaction with the receipt. */
 export async function commitPhase(tool: Tool, round: Round, attempt: Attempt, plan: Plan): Promise<unknown> {
@@ -25,7 +25,7 @@ export async function commitPhase(tool: Tool, round: Round, attempt: Attempt, pl
       // A result that cannot be sent should stop the change. One that is built in SQL can be checked only afterwards.
       if (phases.commit && change && !(change.result instanceof Sql)) parseOutput(tool, change.result);
 
-      const result = await commit(entryOf(tool, round, attempt, plan), change);
+      const result = await commit(changeContextOf(tool, round, attempt, plan), change);
       // A new handle's object takes it over now, so that its first use has no need of D1.
       for (const handle of change.opens ?? []) if (handle.rules.object) ctx.defer(storeAt(ctx.env, handle)([]));
       return result;

@@ -2,7 +2,7 @@ import sql from 'sql-template-tag';
 import { isJson } from '../../base/canonical.ts';
 import { digest } from '../../base/crypto.ts';
 import { DefinitionError } from '../../base/refusal.ts';
-import { Question } from '../../call/elicitation.ts';
+import { withoutQuestions } from '../../call/question.ts';
 import type { Round } from '../../call/round.ts';
 import type { Tool } from '../../define/tool.ts';
 import type { AuditRecord } from '../../storage/audit.ts';
@@ -15,7 +15,7 @@ import { type Attempt, isKeyless, type Receipt } from '../../storage/receipts.ts
 import { ScopedStore } from '../../storage/scoped-store.ts';
 import { d1Store, select } from '../../storage/store.ts';
 import type { Topic } from '../../storage/topics.ts';
-import { entryOf, type Plan } from './prepare.ts';
+import { changeContextOf, type Plan } from './prepare.ts';
 
 /** Claims the receipt, runs `perform`, and stores what it returns. */
 export function performPhase(tool: Tool, round: Round, attempt: Attempt, plan: Plan): Promise<unknown> {
@@ -23,7 +23,10 @@ export function performPhase(tool: Tool, round: Round, attempt: Attempt, plan: P
   // The same call without a key may be meant again a little later, and the API must then not take it for a repeat.
   const operation = `op_${digest((isKeyless(attempt) ? undefined : key) ?? confirmation ?? id, round.identity.digests.sent)}`;
   const kept = tool.phases.idempotent && keptForResend(round, plan.facts);
-  return perform(entryOf(tool, round, attempt, plan), { ...effectOf(tool, round, operation, plan.facts), kept });
+  return perform(changeContextOf(tool, round, attempt, plan), {
+    ...effectOf(tool, round, operation, plan.facts),
+    kept,
+  });
 }
 
 export const canResend = ({ phases }: Tool, { args, identity }: Round, receipt: Receipt): boolean =>
@@ -65,11 +68,9 @@ const effectOf = ({ phases }: Tool, round: Round, id: string, facts: unknown): E
   operation: id,
   timeout: phases.timeout ?? DEFAULT_TIMEOUT,
   async run(operation) {
-    try {
-      const change = await observeHandles(round.store, () => phases.perform?.(facts, round.call, operation));
-      return change as NonNullable<typeof change>;
-    } catch (failure) {
-      throw failure instanceof Question ? new DefinitionError('"perform" cannot ask. Ask in "load".') : failure;
-    }
+    const change = await withoutQuestions('"perform" cannot ask. Ask in "load".', () =>
+      observeHandles(round.store, async () => phases.perform?.(facts, round.call, operation)),
+    );
+    return change as NonNullable<typeof change>;
   },
 });

@@ -3,9 +3,8 @@ import { inOrg } from '../../base/org.ts';
 import { asQuestion, visible } from '../../base/quote.ts';
 import { DefinitionError } from '../../base/refusal.ts';
 import { withRetry } from '../../base/retry.ts';
-import { type Agreement, ApprovalNeeded, type CallApproval } from '../../call/approval.ts';
+import { type Agreement, type CallApproval, isAsking } from '../../call/approval.ts';
 import { fitsDialog, forAudit, requireConfirmation, wayToAsk, wayToConfirm } from '../../call/confirmation.ts';
-import { Question } from '../../call/elicitation.ts';
 import { requirePrerequisites } from '../../call/prerequisite.ts';
 import type { Round } from '../../call/round.ts';
 import { catalogOf } from '../../define/catalog.ts';
@@ -13,7 +12,7 @@ import type { Tool } from '../../define/tool.ts';
 import { inTool, onlyReading } from '../../outside/gate.ts';
 import { auditRecord } from '../../storage/audit.ts';
 import { requireUnclaimed } from '../../storage/claims.ts';
-import type { Entry } from '../../storage/commit.ts';
+import type { ChangeContext } from '../../storage/commit.ts';
 import { D1 } from '../../storage/location.ts';
 import { requireUnmarked } from '../../storage/once.ts';
 import { type QuotaUse, useOf } from '../../storage/quota.ts';
@@ -38,9 +37,8 @@ export async function preparePhase(tool: Tool, round: Round, approval: CallAppro
   const { phases } = tool;
   if (args.refusal) throw args.refusal;
   if (tool.task) requireTaskSupport(tool, round);
-  if (phases.perform || tool.task) requireOrgInTime(tool, round);
-  store.reads = [];
-  store.opened.clear();
+  if (phases.perform || tool.task) requireOrgIfFeatureNeedsOne(tool, round);
+  store.beginChange();
 
   let plan: Plan | undefined;
   try {
@@ -59,16 +57,16 @@ export async function preparePhase(tool: Tool, round: Round, approval: CallAppro
   }
 }
 
-/** What such a tool will store is known only once it has acted outside, and a refusal then comes too late. */
-function requireOrgInTime(tool: Tool, { ctx, call }: Round): void {
+/**
+ * A `perform` or a task says what it stores only after it has acted outside, when a refusal would lose that record. So
+ * the caller needs an organisation if the tool's feature could store anything for one.
+ */
+function requireOrgIfFeatureNeedsOne(tool: Tool, { ctx, call }: Round): void {
   if (call.org !== undefined) return;
   const { tables = {}, offers = [] } = catalogOf(ctx).featureOf(tool) ?? {};
   const hasTable = Object.values(tables).some((rule) => rule !== 'everyone' && 'org' in rule);
   if (hasTable || offers.some((offer) => 'audience' in offer && offer.audience === 'org')) throw new NoOrg();
 }
-
-export const isAsking = (interruption: unknown): boolean =>
-  interruption instanceof Question || interruption instanceof ApprovalNeeded;
 
 async function requireAgreement(
   { name, phases }: Tool,
@@ -91,7 +89,7 @@ async function requireAgreement(
   const way = approval.isInUse || !fitsDialog(question) ? 'browser' : wayToConfirm(ctx, phases);
   if (way === 'browser') await approval.require(question, facts);
   else {
-    // Only these can send one call now to a page and now to a dialog.
+    // With other facts, an earlier request of this call may have gone to a page. Only these phases make that possible.
     if ((phases.load ?? phases.approvers) && !elicitation.answers.confirm) approval.leavePage();
     requireConfirmation(round, way, question, facts);
   }
@@ -133,8 +131,7 @@ async function refuseIfBlocked(tool: Tool, round: Round, mark: string | undefine
 export const quotaOf = ({ phases: { quota } }: Tool, { call }: Round): QuotaUse | undefined =>
   quota && useOf(quota, call.user, call.now);
 
-/** What the core stores with the change. */
-export const entryOf = (tool: Tool, round: Round, attempt: Attempt, plan: Plan): Entry => ({
+export const changeContextOf = (tool: Tool, round: Round, attempt: Attempt, plan: Plan): ChangeContext => ({
   store: round.store,
   attempt,
   mark: plan.mark,

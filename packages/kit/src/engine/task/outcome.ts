@@ -23,7 +23,7 @@ export function errorText(task: TaskView): string | undefined {
 }
 
 /** How far a task got that has ended. Undefined if it did all of its work, or none. */
-export function workText({
+function workText({
   progress,
   problems = [],
   steps,

@@ -23,7 +23,7 @@ export async function runTask(catalog: Catalog, spec: TaskSpec, { store }: Runni
   if (args.refusal && !load) throw changed;
   for (const handle of spec.handles?.map(({ id, role }) => handleWithId(id, role)) ?? args.handles) store.add(handle);
   const value = isPlainObject(args.value) ? { ...args.value, ...spec.defaults } : args.value;
-  store.reads = [];
+  store.beginChange();
   const work = () =>
     onlyReading(inTask("a task's code outside its steps"), async () => {
       const result = await run(load ? spec.facts : value, task);
