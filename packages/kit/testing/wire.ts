@@ -88,7 +88,7 @@ export function message(
 const eventsIn = (stream: string): Json[] =>
   [...stream.matchAll(/^data: (.+)\n/gm)].map(([, data = '']) => JSON.parse(data));
 
-function reply(status: number, headers: Headers, body: string): Reply {
+export function replyOf(status: number, headers: Headers, body: string): Reply {
   const messages: Json[] = headers.get('content-type')?.startsWith('text/event-stream')
     ? eventsIn(body)
     : [parseJson(body)];
@@ -100,7 +100,7 @@ function reply(status: number, headers: Headers, body: string): Reply {
 
 export async function post(url: string | URL, init: RequestInit & { duplex?: string }): Promise<Reply> {
   const response = await fetch(url, init);
-  return reply(response.status, response.headers, await response.text());
+  return replyOf(response.status, response.headers, await response.text());
 }
 
 /** Opens a stream. Its `messages` grow as they arrive. */
@@ -154,7 +154,7 @@ export async function race(
   return Promise.all(
     held.map(async ({ answered }) => {
       const [response] = await answered;
-      return reply(response.statusCode, new Headers(response.headers), await text(response));
+      return replyOf(response.statusCode, new Headers(response.headers), await text(response));
     }),
   );
 }

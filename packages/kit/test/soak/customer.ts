@@ -1,20 +1,40 @@
 import assert from 'node:assert/strict';
 import { hash } from 'node:crypto';
+import { MINUTE } from '../../src/base/time.ts';
 import { agree, tokenIn } from '../../testing/clients.ts';
-import { visitor } from '../support/sign-in.ts';
+import { visitor } from '../../testing/visitor.ts';
+import { check, count } from './findings.ts';
+import { Notebook } from './notebook.ts';
+import { listPayments, payInBoth } from './organisations.ts';
+import { assertRefused, linkIn, resultOf } from './replies.ts';
 
 export const PLENTIFUL = ['MUG-01', 'PEN-01', 'TNT-01'];
 export const SCARCE = 'FDR-01';
 
-/** How often each thing has happened, to all customers together. */
-export const tally = {};
-const note = (what) => (tally[what] = (tally[what] ?? 0) + 1);
+const note = (what) => count('Acknowledged', what);
 
-const linkIn = ({ text }, name) => new RegExp(`^${name}: (\\S+)$`, 'm').exec(text)?.[1] ?? assert.fail(text);
-
-/** The result of a confirmed call, also if this was a resend and the first reply was lost. */
-const outcomeOf = ({ code, text, data }) =>
-  code === 'confirmation_used' ? JSON.parse(text.split('Its result: ')[1]) : data;
+/** What a customer does, and how often in 100 turns. */
+const ACTIONS = {
+  search: [8, (customer) => customer.call('search_products', { query: 'mug' })],
+  'add an item': [16, (customer) => customer.add()],
+  'read the basket': [8, (customer) => customer.checkBasket()],
+  'check out': [4, (customer) => customer.checkOut()],
+  'write a file': [13, async (customer) => assert.equal(await customer.write(customer), 'written')],
+  'read a file': [15, (customer) => customer.checkFile(`${customer.random(12)}`)],
+  share: [6, (customer) => customer.share()],
+  'use the connection': [1, (customer) => customer.checkDesk()],
+  refund: [1, (customer) => customer.refund()],
+  'delete a file': [2, (customer) => customer.delete()],
+  export: [1, (customer) => customer.export()],
+  'resend without a key': [4, ({ notebook }) => notebook.addWithoutKey()],
+  'list notes': [5, ({ notebook }) => notebook.check()],
+  "look for another's note": [5, ({ notebook }) => notebook.lookForAnothers()],
+  'change a note': [3, ({ notebook }) => notebook.changeOwn()],
+  "change another's note": [3, ({ notebook }) => notebook.changeAnothers()],
+  'list payments': [4, listPayments],
+  'pay in two organisations': [1, payInBoth],
+};
+const TURNS = Object.entries(ACTIONS).flatMap(([name, [share, act]]) => Array(share).fill({ name, act }));
 
 /** One user, who remembers what the server has acknowledged and checks each answer against that. */
 export class Customer {
@@ -27,6 +47,7 @@ export class Customer {
   audited = [];
   /** The one member of this user's workspace, if any: a `customer` and a `role`. */
   member;
+  notebook = new Notebook(this);
   #isConnected = false;
   #keys = 0;
   #draws = 0;
@@ -38,9 +59,10 @@ export class Customer {
 
   random = (below) => hash('sha256', `${this.name} ${this.#draws++}`, 'buffer').readUInt32BE() % below;
   somebodyElse = () => this.customers.filter((other) => other !== this)[this.random(this.customers.length - 1)];
-  send = (params) => this.network.call(this.key, params);
+  send = (params, faults) => this.network.call(this.key, params, faults);
+  newName = () => `${this.name}-${++this.#keys}`;
   keyed = (args) => ({ ...args, idempotency_key: `${++this.#keys}` });
-  /** Half of the confirmed calls have no key, so that a resend rests on the confirmation alone. */
+  /** Half of such calls have no key, so that a resend rests on its confirmation or its arguments. */
   maybeKeyed = (args) => (this.random(2) ? this.keyed(args) : args);
 
   async call(name, args) {
@@ -56,36 +78,29 @@ export class Customer {
     const params = { name, arguments: this.maybeKeyed(own) };
     const asked = await this.send(params);
     if (asked.code === 'conflict') return undefined;
+    assert.ok(asked.result?.requestState, `${name} asked nothing: ${asked.body}`);
     const reply = await this.send({
       ...params,
       requestState: asked.result.requestState,
       inputResponses: { confirm: agree() },
     });
     if (reply.code === 'conflict') return undefined;
-    assert.ok(outcomeOf(reply), `${name}: ${reply.body}`);
+    assert.ok(resultOf(reply), `${name}: ${reply.body}`);
     this.audited.push(`${name} by form`);
     note(name);
-    return outcomeOf(reply);
+    return resultOf(reply);
   }
 
   async begin() {
     await this.browser.submit(await this.browser.open(`${this.network.origin}/account`), { access_key: this.key });
     this.basket_id = (await this.change('create_basket')).basket_id;
     this.workspace_id = (await this.change('open_workspace')).workspace_id;
+    await this.notebook.begin();
   }
 
   act() {
-    const roll = this.random(100);
-    if (roll < 8) return this.call('search_products', { query: 'mug' });
-    if (roll < 30) return this.add();
-    if (roll < 38) return this.checkBasket();
-    if (roll < 45) return this.checkOut();
-    if (roll < 65) return this.write(this).then((outcome) => assert.equal(outcome, 'written'));
-    if (roll < 80) return this.checkFile(`${this.random(12)}`);
-    if (roll < 90) return this.share();
-    if (roll < 93) return this.checkDesk();
-    if (roll < 96) return this.refund();
-    return roll < 99 ? this.delete() : this.export();
+    const { name, act } = TURNS[this.random(TURNS.length)];
+    return check(name, () => act(this), this.name);
   }
 
   async add() {
@@ -144,10 +159,11 @@ export class Customer {
   async export() {
     if (this.exports.length === 10) return;
     const { task_id } = await this.change('export_workspace', { workspace_id: this.workspace_id });
+    const deadline = Date.now() + 2 * MINUTE;
     let task;
     do task = await this.call('get_task', { task_id });
-    while (task.status === 'working');
-    assert.equal(task.result?.file_count, this.files.size, task.error);
+    while (task.status === 'working' && Date.now() < deadline);
+    assert.equal(task.result?.file_count, this.files.size, JSON.stringify(task));
     this.exports.push(task.result.export_id);
     note('export_workspace');
   }
@@ -175,9 +191,10 @@ export class Customer {
     const [customer, role] = [this.somebodyElse(), this.random(4) ? 'editor' : 'viewer'];
     const { invitation_id } = await this.confirmed('share_workspace', { workspace_id, role });
     assert.deepEqual(await customer.change('join_workspace', { invitation_id }), { workspace_id, role });
-    const again = await this.somebodyElse().send({ name: 'join_workspace', arguments: { invitation_id } });
-    assert.equal(again.code, 'not_found');
     this.member = { customer, role };
+    const third = this.somebodyElse();
+    if (third !== customer)
+      assertRefused(await third.send({ name: 'join_workspace', arguments: { invitation_id } }), 'not_found');
   }
 
   /** The object's list of members, and D1's list of what this user has joined. */
@@ -219,7 +236,7 @@ export class Customer {
   }
 
   async refund() {
-    const ticket = `${this.name}-${++this.#keys}`;
+    const ticket = this.newName();
     const args = this.maybeKeyed({ ticket });
     const [asked] = await this.atDesk('refund', args);
     const page = await this.browser.open(linkIn(asked, 'approval_url'));
@@ -228,7 +245,7 @@ export class Customer {
     assert.equal((await this.somebodyElse().browser.submit(page, { decision: opposite })).status, 403);
     await this.browser.submit(page, { decision });
     for (const reply of await this.atDesk('refund', { ...args, confirmation_token: tokenIn(asked.text) }, 2))
-      assert.deepEqual(outcomeOf(reply) ?? reply.code, decision === 'approve' ? { ticket } : 'declined', reply.body);
+      assert.deepEqual(resultOf(reply) ?? reply.code, decision === 'approve' ? { ticket } : 'declined', reply.body);
     note(`refund ${decision}`);
     if (decision === 'deny') return;
     this.refunds.push(ticket);

@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { MINUTE } from '../../src/base/time.ts';
 
 /** The megabytes that an instance's isolate still holds after a full collection, by its inspector. */
 export async function liveHeapOf({ miniflare }, instance) {
@@ -6,7 +7,8 @@ export async function liveHeapOf({ miniflare }, instance) {
   const socket = new WebSocket(url, { headers: { Origin: 'http://localhost' } });
   await once(socket, 'open');
   const ask = (id, method) =>
-    new Promise((resolve) => {
+    new Promise((resolve, reject) => {
+      setTimeout(reject, MINUTE, new Error(`The inspector did not answer ${method}.`)).unref();
       socket.addEventListener('message', ({ data }) => JSON.parse(data).id === id && resolve(JSON.parse(data).result));
       socket.send(JSON.stringify({ id, method }));
     });

@@ -3,8 +3,9 @@ import * as z from 'zod';
 import build from '#build';
 import { features, identity } from '../../../../src/features.ts';
 import { createWorker } from '../../src/server/worker.ts';
+import { notes, payments } from './careless-tools.ts';
 
-// The examples, and what neither of them has: a connection and an approval. DESK_BASE_URL points at desk.ts.
+// The examples, and what neither of them has, such as a connection and an approval. DESK_BASE_URL points at desk.ts.
 
 const desk = defineConnection({
   name: 'desk',
@@ -38,7 +39,7 @@ const offers = [
   }),
 ];
 
-const { worker, TaskRunner, Hub } = createWorker(identity, [...features, { offers }], build);
+const { worker, TaskRunner, Hub } = createWorker(identity, [...features, { offers }, notes, payments], build);
 
 export default worker;
 
