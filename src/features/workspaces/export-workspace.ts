@@ -20,7 +20,7 @@ export const exportWorkspace = defineTool({
       if (!archive) throw new Refusal('expired', 'The workspace ended before it could be exported.');
       return { file_count: archive.file_count, size: archive.size };
     });
-    // Last, so that an export which fails takes no place, and ends no earlier one.
+    // The handle is opened last, so that a failed export does not count towards the limit or replace an earlier one.
     await task.commit('Keeping the export', () => ({ opens: [exportHandle.open(task, export_id)], result: null }));
     return { export_id, ...packed };
   },

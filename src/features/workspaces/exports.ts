@@ -11,14 +11,15 @@ import {
   reach,
   requireSignedLink,
   SECOND,
-  sql,
 } from '@mcp-edge/kit';
 import { Hono } from 'hono';
 import * as z from 'zod';
 import { MIB } from './workspace.ts';
 
-export const EXPORT_LIFETIME = DAY;
+const EXPORT_LIFETIME = DAY;
 export const LINK_LIFETIME = 15 * MINUTE;
+/** A link that is made just before its export expires must still work. */
+export const ARCHIVE_TTL_SECONDS = (EXPORT_LIFETIME + LINK_LIFETIME) / SECOND;
 /** Base64 and JSON make several copies of what is read inline, in a Worker of 128 MB. */
 const MAX_INLINE_BYTES = 8 * MIB;
 
@@ -31,7 +32,7 @@ export const exportHandle = defineHandle({
   remedy: 'An export is kept for 24 hours, or until you have 10 newer ones. Call export_workspace for a new one.',
 });
 
-/** KV's metadata. `users` are those whose erasure takes the ZIP with it: who made it, and the workspace's owner. */
+/** KV's metadata. `users` are the export's maker and the workspace's owner. Erasing either one deletes the ZIP. */
 export type Archive = { size: number; users?: string[]; isErased?: true };
 
 async function requireArchive(env: Env, id: string) {
@@ -68,10 +69,10 @@ export const downloads = new Hono<App>().get('/exports/:id', async (c) => {
   return download(c, (await requireArchive(c.env, id)).body, { name: `${id}.zip`, type: 'application/zip' });
 });
 
-/** By their handles, since KV may not list the newest yet; and by the list, for those that have no handle of theirs. */
+/** KV's list finds the exports that others made of their workspaces. Their handles find the newest, which KV may not list yet. */
 export async function eraseExports(job: Job<string>): Promise<void> {
   const { EXPORTS } = job.env;
-  const own = await job.rows<{ id: string }>(sql`SELECT id FROM handles WHERE owner = ${job.user} AND kind = 'export'`);
+  const own = await job.rows<{ id: string }>(exportHandle.live(job));
   const ids = new Set(own.map(({ id }) => id));
   let cursor: string | undefined;
   do {
@@ -85,7 +86,7 @@ export async function eraseExports(job: Job<string>): Promise<void> {
   } while (cursor);
   // An empty value takes the ZIP's place, so that a link can tell it from one that has not arrived yet.
   const erased = {
-    expirationTtl: (EXPORT_LIFETIME + LINK_LIFETIME) / SECOND,
+    expirationTtl: ARCHIVE_TTL_SECONDS,
     metadata: { size: 0, isErased: true } satisfies Archive,
   };
   for (const id of ids) await reach(() => EXPORTS.put(id, '', erased));

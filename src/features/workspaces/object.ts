@@ -1,5 +1,5 @@
-import { HandleObject, SECOND } from '@mcp-edge/kit';
-import { type Archive, EXPORT_LIFETIME, LINK_LIFETIME } from './exports.ts';
+import { HandleObject } from '@mcp-edge/kit';
+import { ARCHIVE_TTL_SECONDS, type Archive } from './exports.ts';
 
 declare module '@mcp-edge/kit' {
   interface Env {
@@ -8,7 +8,7 @@ declare module '@mcp-edge/kit' {
   }
 }
 
-/** One workspace. The tools' SQL runs in here, beside the core's checks and receipts. */
+/** One workspace. The tools' SQL runs in here, beside the kit's checks and receipts. */
 export class Workspace extends HandleObject {
   protected readonly migrations = [
     // Content is UTF-8 in a BLOB, because SQLite's text functions stop at a NUL.
@@ -54,7 +54,7 @@ export class Workspace extends HandleObject {
     );
 
     await this.env.EXPORTS.put(key, body, {
-      expirationTtl: (EXPORT_LIFETIME + LINK_LIFETIME) / SECOND,
+      expirationTtl: ARCHIVE_TTL_SECONDS,
       metadata: { size, users: [user, owner] } satisfies Archive,
     });
     return { file_count, size };
