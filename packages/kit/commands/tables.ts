@@ -1,5 +1,5 @@
 import { mentionsOf, unerasableMentions } from '../src/account/mentions.ts';
-import { sweepingKeys, unsafeKeys } from '../src/account/unsafe-keys.ts';
+import { keysAcrossOwners, sweepingKeys, unsafeKeys } from '../src/account/unsafe-keys.ts';
 import type { Declaration } from '../src/storage/rows/declarations.ts';
 import { misfitsIn, missingNotices, undeclaredIn, undeclaredNotice, warningsOf } from '../src/storage/rows/faults.ts';
 import { schemaOf } from '../src/storage/rows/ownership.ts';
@@ -25,7 +25,8 @@ export async function migratedShapes(): Promise<Shape[]> {
 export async function checkTables(declared: Declaration[]): Promise<void> {
   const schema = schemaOf(await migratedShapes(), declared);
   const { tables } = schema;
-  for (const warning of [...warningsOf(tables), ...sweepingKeys(tables)]) console.warn(`Warning: ${warning}`);
+  for (const warning of [...warningsOf(tables), ...sweepingKeys(tables), ...keysAcrossOwners(tables)])
+    console.warn(`Warning: ${warning}`);
   const faults = [
     ...undeclaredIn(tables).map(undeclaredNotice),
     ...missingNotices(schema),

@@ -1,9 +1,10 @@
 import sql, { type Sql } from 'sql-template-tag';
 import { isRefusal, reach } from '../base/refusal.ts';
 import { withRetry } from '../base/retry.ts';
-import { hasKindAmong, hasObject } from '../storage/handle-kinds.ts';
+import { hasKindAmong, hasObject, kindsWith } from '../storage/handle-kinds.ts';
 import { handleWithId } from '../storage/handles.ts';
 import { storeAt } from '../storage/location.ts';
+import { runOnDelete } from '../storage/on-delete.ts';
 import { eraseReceipts } from '../storage/receipts.ts';
 import { select, transact } from '../storage/store.ts';
 import type { Erasing, Stage } from './erasing.ts';
@@ -22,7 +23,21 @@ export const eraseTasksAmong = (erasing: Erasing, ids: Sql, after: string): Asyn
 export const eraseObjects: Stage = (erasing, after) =>
   forEach(erasing, ownIds(erasing, hasObject()), after, (id) => syncToD1(erasing, id, true));
 
-/** Their part of the objects that others have shared with them. */
+/** Runs `onDelete` for the user's handles. The position holds the last id that is done, for each kind. */
+export const eraseHandleData: Stage = async function* ({ env, d1, owner, budget }, position) {
+  const done = new Map<string, string>(JSON.parse(position || '[]'));
+  for (const kind of kindsWith('onDelete')) {
+    for (;;) {
+      const ids = await runOnDelete(env, d1, kind, sql`owner = ${owner} AND id > ${done.get(kind) ?? ''}`);
+      const last = ids.at(-1);
+      if (!last) break;
+      budget.endStep();
+      yield JSON.stringify([...done.set(kind, last)]);
+    }
+  }
+};
+
+/** Removes the user from the objects that others have shared with them. */
 export const leaveObjects: Stage = (erasing, after) => {
   const { env, owner: user, budget } = erasing;
   const shared = sql`
@@ -52,7 +67,7 @@ async function call({ budget }: Erasing, toObject: () => unknown): Promise<void>
   await withRetry(() => reach(async () => toObject()));
 }
 
-/** In the order of their ids, with the last that is done as the position. */
+/** Does the work for each id that the query selects, in order. The position is the last id that is done. */
 export async function* forEach(erasing: Erasing, ids: Sql, after: string, work: (id: string) => Promise<void>) {
   for (let last = after; ; ) {
     const query = sql`SELECT id FROM (${ids}) WHERE id > ${last} ORDER BY id LIMIT ${LISTED}`;

@@ -21,6 +21,7 @@ export const eraseQuotes: Stage = async function* (erasing, after) {
   await erasing.transact([
     sql`DELETE FROM core_approvals WHERE EXISTS (SELECT 1 FROM (${shared}) AS theirs WHERE instr(arguments, theirs.id))`,
   ]);
+  // The subject is a list of ids with spaces between them, which this turns into a JSON array.
   const named = sql`json_each('[' || replace(json_quote(subject), ' ', '","') || ']')`;
   yield* scan(
     erasing,
@@ -63,7 +64,7 @@ export const eraseEvents: Stage = (erasing) =>
     sql`DELETE FROM core_events WHERE seq IN (SELECT seq FROM core_events WHERE ${isTheirEvent(erasing.owner)} LIMIT ${ROWS_AT_ONCE}) RETURNING 1`,
   ]);
 
-/** Until no statement finds as many rows as it may take. */
+/** Runs the statements again and again, until none of them returns a full batch of rows. */
 export async function* repeat(erasing: Erasing, statements: Sql[]): AsyncGenerator<string> {
   while ((await erasing.transact(statements)).some((rows) => rows.length === ROWS_AT_ONCE)) yield '';
 }

@@ -11,7 +11,7 @@ import { type PersonalRows, personalRows, requireDeclared } from './personal-row
 import { isOnPage, type ListFrom, listRows, type RowSet } from './row-pages.ts';
 import { nameOfKey, nullableIn } from './unsafe-keys.ts';
 
-/** The owner's rows in features' tables, and a user's handles and mentions. What is gone is the progress. */
+/** Erases the owner's rows in features' tables, and a user's handles and mentions. It starts from what is left, so it has no position. */
 export const eraseRows: Stage = async function* (erasing) {
   const { d1, catalog, owner } = erasing;
   const tables = await readTables(d1, catalog.tables);
@@ -54,7 +54,7 @@ async function* partsOf(d1: Store, rows: RowSet & { isTree?: boolean }): AsyncGe
   }
 }
 
-/** First lets go of each row that still refers to these, so that no cascade can reach it. */
+/** Deletes the due rows. It first sets other rows' keys to them to NULL, so that no cascade reaches those rows. */
 function deleting({ table, key: own, links, isTree }: PersonalRows, isDue: Sql): Statement[] {
   const due = (columns: string[]) =>
     sql`SELECT ${columnsIn(table.name, columns)} FROM ${quoted(table.name)} WHERE ${isDue}`;
@@ -78,7 +78,7 @@ function deleting({ table, key: own, links, isTree }: PersonalRows, isDue: Sql):
 
 type Link = PersonalRows['links'][number];
 
-/** Where tables refer to each other in a circle, the keys that can be set to NULL give way first. */
+/** Which keys a table must wait for, from strict to lax. In a circle of tables, keys that can be NULL are ignored first. */
 const MUST_WAIT: ((link: Link) => boolean)[] = [
   () => true,
   (link) => link.isFollowed || nullableIn(link).length === 0,

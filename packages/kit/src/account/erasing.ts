@@ -16,7 +16,7 @@ export class Superseded extends Error {}
 
 type Progress = { began_at: number; attempt: string; stage: string | null; position: string };
 
-/** One step's hold on an erasure that is under way. */
+/** An erasure that is under way, as one of its steps sees it. */
 export class Erasing {
   readonly env: Env;
   readonly catalog: Catalog;

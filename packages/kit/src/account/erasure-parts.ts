@@ -2,12 +2,14 @@ import sql, { type Sql } from 'sql-template-tag';
 import { orgAsOwner, orgBehind } from '../base/org.ts';
 import type { Catalog } from '../define/catalog.ts';
 import type { Feature } from '../define/feature.ts';
-import { objectKinds } from '../storage/handle-kinds.ts';
+import { kindsWith } from '../storage/handle-kinds.ts';
 import { type Store, select } from '../storage/store.ts';
 import { Obstacle } from './obstacle.ts';
 
-// D1 records whose rows a removed feature's tables hold. What it kept elsewhere, only its own code can reach.
+// A removed feature's rows are still found, because D1 records the declarations. But only its own code can reach what it
+// kept outside D1. So D1 also records the erase hooks and kinds of handle that an erasure cannot do without: its "parts".
 
+/** Starts the name of a kind of handle that has an object or `onDelete`. */
 const OBJECTS = 'objects:';
 
 export const hooksFor = (owner: string, { personalData, orgData }: Feature) =>
@@ -28,7 +30,7 @@ export function eraseHooksOf({ features }: Catalog, owner: string): Map<string, 
 const partsOf = (catalog: Catalog) =>
   JSON.stringify([
     ...['', orgAsOwner('')].flatMap((owner) => [...eraseHooksOf(catalog, owner).keys()]),
-    ...objectKinds().map((kind) => OBJECTS + kind),
+    ...[...kindsWith('object'), ...kindsWith('onDelete')].map((kind) => OBJECTS + kind),
   ]);
 
 export const recordParts = (catalog: Catalog): Sql =>

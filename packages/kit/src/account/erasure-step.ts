@@ -6,7 +6,7 @@ import { forgetApprover } from '../storage/approvers.ts';
 import { erasureId } from '../storage/erasures.ts';
 import { eraseUser } from '../storage/users.ts';
 import { runDataHook } from './data-hooks.ts';
-import { eraseObjects, eraseTasks, leaveObjects } from './erase-objects.ts';
+import { eraseHandleData, eraseObjects, eraseTasks, leaveObjects } from './erase-objects.ts';
 import { eraseAuditIn, eraseConnectionsIn, eraseTasksIn, forgetTasksIn, revokeGrantsIn } from './erase-org.ts';
 import { eraseEvents, eraseQuotes, eraseRecords, eraseTheirReceipts, leaveHandles } from './erase-records.ts';
 import { eraseRows } from './erase-rows.ts';
@@ -15,7 +15,7 @@ import { eraseHooksOf, requireParts } from './erasure-parts.ts';
 import { signOutOf } from './org-records.ts';
 import type { Server } from './steps.ts';
 
-/** In order. Each is safe to repeat, and what says where the user's data lies goes after that data. */
+/** These run in order, and each is safe to repeat. A record that locates some data is deleted only after that data. */
 const USER_STAGES: Record<string, Stage> = {
   grants: revokeGrants,
   // Before the other objects, to which tasks write.
@@ -23,6 +23,7 @@ const USER_STAGES: Record<string, Stage> = {
   objects: eraseObjects,
   'shared objects': leaveObjects,
   hooks: runEraseHooks,
+  'handle data': eraseHandleData,
   // After the objects, which pass their last audit records on.
   quotes: eraseQuotes,
   memberships: leaveHandles,
@@ -94,7 +95,10 @@ async function* revokeGrants({ env, owner }: Erasing, position: string): AsyncGe
   yield 'done';
 }
 
-/** What a hook spends cannot be counted, so each has a step to itself. The position lists those that have run. */
+/**
+ * A hook's storage calls cannot be counted, so each hook has a step to itself. The position lists those that have run.
+ * It is empty in the step that reaches this stage, which has made calls already and so runs no hook.
+ */
 async function* runEraseHooks(erasing: Erasing, position: string): AsyncGenerator<string> {
   const { owner, catalog, budget, progress } = erasing;
   const done: string[] = JSON.parse(position || '[]');

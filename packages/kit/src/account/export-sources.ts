@@ -2,12 +2,12 @@ import sql, { join, type Sql } from 'sql-template-tag';
 import { orgBehind } from '../base/org.ts';
 import { isRefusal } from '../base/refusal.ts';
 import { isKitTable } from '../storage/rows/declarations.ts';
-import type { Tables } from '../storage/rows/ownership.ts';
+import { orgColumnsOf, type Tables } from '../storage/rows/ownership.ts';
 import { SHAPES, shapesFrom } from '../storage/rows/schema.ts';
 import { type Store, select } from '../storage/store.ts';
 import { mentionsOf } from './mentions.ts';
 import { isConnectionIn, isNamedIn } from './org-records.ts';
-import { holdsRows, orgColumnsOf, personalRows } from './personal-rows.ts';
+import { holdsRows, personalRows } from './personal-rows.ts';
 import { keyOf, type RowSet } from './row-pages.ts';
 
 /** One list of an export. */
@@ -19,7 +19,7 @@ export interface Source extends RowSet {
 /** By the name that each has in the export. */
 export type Sources = Map<string, Source>;
 
-/** No credential, and no hash of one. */
+/** The lists of an export that come from D1. They hold no credential, and no hash of one. */
 export function sourcesInD1(store: Store, tables: Tables, owner: string): Sources {
   const exported = personalRows(tables, owner).filter(({ table, isExported }) => isExported && !isKitTable(table.name));
   const features = [...Map.groupBy(exported, ({ table }) => table)].map(([table, sets]): [string, Source] => {
@@ -106,7 +106,7 @@ function addRecordsIn(org: string, add: Add): void {
   add('audit', 'audit', undefined, isIts, { key: ['at', 'id'] });
 }
 
-/** Which of organisations' rows name the user. The rest of such a row is not theirs, and they may be a member no more. */
+/** The organisations' rows that name the user. Only their keys are shown, since the user may have left the organisation. */
 const mentionsIn = (store: Store, tables: Tables, user: string): [string, Source][] =>
   mentionsOf(tables, user).map((rows) => {
     const { name, columns, spelled, primaryKey } = rows.table;

@@ -7,12 +7,12 @@ import { inOrg, orgAsOwner } from '../base/org.ts';
 export const isNamedIn = (column: string, org: string): Sql =>
   sql`substr(${raw(column)}, ${-inOrg('', org).length}) = ${inOrg('', org)}`;
 
-/** Its own, and its members' in it. */
+/** Matches the organisation's own connections, and those that its members made in it. */
 export const isConnectionIn = (org: string): Sql => sql`(user = ${orgAsOwner(org)} OR ${isNamedIn('name', org)})`;
 
 export const tasksIn = (org: string): Sql => sql`SELECT id FROM core_org_tasks WHERE org = ${org}`;
 
-/** What a credential that still works can make while the erasure is under way. So these run at both of its ends. */
+/** A cached credential can make these records again during the erasure. So this runs at its start and at its end. */
 export const signOutOf = (org: string): Sql[] => [
   sql`DELETE FROM core_sessions WHERE org = ${org}`,
   sql`DELETE FROM core_memberships WHERE org = ${org}`,

@@ -1,7 +1,14 @@
 import sql, { join, type Sql } from 'sql-template-tag';
 import { orgBehind } from '../base/org.ts';
 import { isKitTable } from '../storage/rows/declarations.ts';
-import { belongsToOrgs, isPrivate, optionOf, type Table, type Tables } from '../storage/rows/ownership.ts';
+import {
+  isPrivate,
+  optionOf,
+  orgColumnsOf,
+  type Table,
+  type Tables,
+  userColumnsOf,
+} from '../storage/rows/ownership.ts';
 import type { Reference, Shape } from '../storage/rows/schema.ts';
 import { columnsIn, quoted } from '../storage/tables.ts';
 import { Obstacle } from './obstacle.ts';
@@ -22,7 +29,7 @@ export interface PersonalRows extends RowSet {
   endsWithHandle: boolean;
   /** A row that is everyone's, and that only refers to one of theirs with no cascade, is erased but not shown. */
   isExported: boolean;
-  /** Found by a column of `personalData.tables`, in a table that is declared to be somebody else's by another. */
+  /** `personalData.tables` names them as the user's, but by `tables` they belong to somebody else, such as a handle's owner. */
   isGuest?: boolean;
   /** They refer to each other, and so can only be deleted together. */
   isTree: boolean;
@@ -40,16 +47,6 @@ const featureTables = (tables: Tables): Table[] =>
   [...tables.values()].filter(
     (table) => !isKitTable(table.name) && (holdsRows(table) || (table.type === 'virtual' && table.personal)),
   );
-
-/** The columns that say which user's a row is. An organisation's row is no user's, whomever it names. */
-export function userColumnsOf(table: Table): string[] {
-  const { name, ownership, personal = [] } = table;
-  if (name === 'handles') return ['owner'];
-  if (belongsToOrgs(table)) return [];
-  return [...new Set([...(ownership?.kind === 'owner' ? [ownership.column] : []), ...personal])];
-}
-
-export const orgColumnsOf = ({ ownership }: Table): string[] => (ownership?.kind === 'org' ? [ownership.column] : []);
 
 /** The first test can use an index. The second tells "Ada" from "ada" in a column that ignores case, and "007" from 7. */
 export function holds(table: Table, column: string, name: string): Sql {
@@ -143,7 +140,7 @@ function withBranches(found: Found, branches: Reference[]): Found {
   return { ...found, where, test: where };
 }
 
-/** Any table of which it is not known whose rows it holds may hold the user's. */
+/** Throws if a table has no working declaration, since it may hold the user's rows. */
 export function requireDeclared(tables: Tables): void {
   const faults = featureTables(tables).flatMap(({ name, rule, personal, columns, fault }) => {
     if (!rule && !personal) return `No feature lists ${name} under "tables".`;

@@ -82,7 +82,7 @@ export const fromPage = (rows: RowSet, page: string): Sql => sql`
   FROM json_each(${page}) AS core_keys CROSS JOIN ${quoted(rows.table.name)}
   WHERE (${columnsIn(rows.table.name, rows.key)}) = (${decoded(rows)}) AND +(${rows.test})`;
 
-// A key never becomes a JavaScript value, which could round a number or mend a text.
+// A key is passed on as JSON text, because JavaScript could round a number or replace invalid UTF-8.
 const encoded = (column: Sql) => sql`
   CASE typeof(${column}) WHEN 'integer' THEN ${column} WHEN 'real' THEN 'r' || quote(${column})
     WHEN 'text' THEN 't' || hex(${column}) ELSE 'b' || hex(${column}) END`;

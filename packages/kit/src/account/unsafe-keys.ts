@@ -1,14 +1,22 @@
 import { orgAsOwner } from '../base/org.ts';
-import { belongsToOrgs, isPrivate, type Table, type Tables } from '../storage/rows/ownership.ts';
+import {
+  belongsToOrgs,
+  isPrivate,
+  orgColumnsOf,
+  type Table,
+  type Tables,
+  userColumnsOf,
+} from '../storage/rows/ownership.ts';
 import { levelsOf, tokenize } from '../storage/rows/tokens.ts';
-import { isEveryones, type Link, orgColumnsOf, parentKeyOf, personalRows, userColumnsOf } from './personal-rows.ts';
+import { isEveryones, type Link, parentKeyOf, personalRows } from './personal-rows.ts';
 
-// An erasure deletes a person's or an organisation's rows, and others' may refer to those. Such a row stays, and its key is set to NULL.
+// An erasure deletes a person's or an organisation's rows. If somebody else's row refers to one of them, that row stays,
+// and its key is set to NULL.
 
 export const nameOfKey = ({ child, key }: Link): string =>
   key.from.length === 1 ? `${child.name}.${key.from}` : `${child.name} (${key.from.join(', ')})`;
 
-/** The columns of a key that can be set to NULL, which must leave the row whose it was. */
+/** The columns of a key that can be set to NULL without changing whose row it is. */
 export const nullableIn = ({ child, key }: Link): string[] => nullableAmong(key.from, child);
 
 export function nullableAmong(columns: string[], child: Table): string[] {
@@ -56,6 +64,25 @@ export function sweepingKeys(tables: Tables): string[] {
   return [...new Set(warnings)];
 }
 
+/** A warning for each key by which one owner's row could block another owner's delete, or be deleted by it. */
+export function keysAcrossOwners(tables: Tables): string[] {
+  const links = [...tables.values()]
+    .filter(isPrivate)
+    .flatMap((child) => child.references.map((key) => ({ child, key })));
+  return links.flatMap((link) => {
+    const { child, key } = link;
+    const parent = tables.get(key.table);
+    if (!parent || !isPrivate(parent) || key === parentKeyOf(child) || staysWithOneUser(link, parent)) return [];
+    // The author has chosen what happens, or `unsafeKeys` fails the check.
+    if (!['NO ACTION', 'CASCADE'].includes(key.onDelete) || nullableIn(link).length === 0) return [];
+    const harm =
+      key.onDelete === 'CASCADE'
+        ? 'The first row would be deleted with that one'
+        : 'Its owner then could not delete that row';
+    return `The foreign key ${nameOfKey(link)} may lead to somebody else's row in ${parent.name}. ${harm}. Put the owner's column in the key, as "Foreign keys" in the manual's tables.md shows. If it may lead there, give it ON DELETE SET NULL or RESTRICT.`;
+  });
+}
+
 function faultOf(link: Link, parent: Table): string | undefined {
   const { child, key } = link;
   // A table with no working declaration has a fault of its own.
@@ -69,7 +96,7 @@ function faultOf(link: Link, parent: Table): string | undefined {
   if (isPrivate(child) && belongsToOrgs(child) !== isOrgs && nullableIn(link).length === 0)
     return `The foreign key ${nameOfKey(link)} cannot be NULL, so ${whose} row in ${parent.name} could not be erased without ${isOrgs ? "a member's own" : "an organisation's"} row in ${child.name}. Let the column be NULL, with ON DELETE SET NULL.`;
   if (parentKeyOf(child) && nullableIn(link).length === 0)
-    return `The foreign key ${nameOfKey(link)} cannot be NULL, and may lead to another ${holder}'s row than its parent does. Give ${child.name} an ${isOrgs ? 'org' : 'owner'} column, and put that in each of its foreign keys. "Join tables" in the manual's tables.md shows how.`;
+    return `The foreign key ${nameOfKey(link)} cannot be NULL, and may lead to another ${holder}'s row than its parent does. Give ${child.name} an ${isOrgs ? 'org' : 'owner'} column, and put that in each of its foreign keys. "Foreign keys" in the manual's tables.md shows how.`;
   const declare = `If its rows belong to those of ${parent.name}, declare ${child.name} as { parent: '${key.from[0]}' }.`;
   if (nullableIn(link).length === 0)
     return `The foreign key ${nameOfKey(link)} cannot be NULL, so ${whose} row in ${parent.name} could not be erased while somebody else's refers to it. ${declare} Otherwise let the column be NULL, or make ${column} part of the key.`;

@@ -24,7 +24,7 @@ export class OwnerErased extends Refusal {
   }
 }
 
-/** Those for whom the actor acts, but for the one whose erasure it is part of. */
+/** The user and the organisation that the actor acts for. An erase hook's own subject is left out. */
 const ownersBehind = ({ user, org, erases }: Actor): string[] =>
   [user, org && orgAsOwner(org)].filter((owner): owner is string => owner !== undefined && owner !== erases);
 
@@ -48,15 +48,22 @@ export function requireNotErased(actor: Actor): Guard[] {
   });
 }
 
+/** The owner's erasure is under way, or is done and they have not come back. */
+const isErased = (id: Sql, isTheirKey: Sql) => sql`EXISTS (
+  SELECT 1 FROM main.core_erasures AS core_open WHERE core_open.id = ${id} AND core_open.user IS NOT NULL
+  UNION ALL ${stillErased(id, isTheirKey)})`;
+
 /** A condition on a column that holds an organisation. */
-export function isErasedOrg(org: Sql): Sql {
-  const id = sql`${orgAsOwner('')} || ${org}`;
-  return sql`EXISTS (
-    SELECT 1 FROM main.core_erasures AS core_open WHERE core_open.id = ${id} AND core_open.user IS NOT NULL
-    UNION ALL ${stillErased(id, sql`core_key.org = ${org}`)})`;
+export const isErasedOrg = (org: Sql): Sql => isErased(sql`${orgAsOwner('')} || ${org}`, sql`core_key.org = ${org}`);
+
+/** A query for those of these names that are erased users'. */
+export function erasedUsersAmong(names: string[]): Sql {
+  const ids = JSON.stringify(Object.fromEntries(names.map((name) => [name, erasureId(name)])));
+  return sql`SELECT core_name.key FROM json_each(${ids}) AS core_name
+    WHERE ${isErased(sql`core_name.value`, sql`core_key.user = core_name.key`)}`;
 }
 
-/** For a sign-in, and for a change that a caller makes, since a user of an outside issuer signs in elsewhere. */
+/** Notes that an erased owner is back. A caller's change counts as a sign-in, since an outside issuer's user signs in elsewhere. */
 export function noteReturn(actor: Actor): Sql[] {
   const ids = actor.isJob ? [] : ownersBehind(actor).map(erasureId);
   return ids.length > 0 ? [sql`DELETE FROM core_erased WHERE id IN (${join(ids)})`] : [];

@@ -36,6 +36,14 @@ export function requiredRank({ rules: { roles = [] }, role, invitation }: Handle
   return role && roles.includes(role) ? roles.indexOf(role) : roles.length;
 }
 
+/**
+ * A call that names one handle with the weakest role, and another of its kind with a stronger one, reads the first and
+ * changes the second, as a copy does. So a member of the first may not change its rows.
+ */
+export const isOnlyRead = (handle: Handle, named: Handle[]): boolean =>
+  requiredRank(handle) === 0 &&
+  named.some((other) => other.rules.kind === handle.rules.kind && requiredRank(other) > 0);
+
 export const expiryFrom = ({ lifetime }: HandleRules, now: number): number =>
   lifetime === 'forever' ? FOREVER : now + lifetime;
 

@@ -6,11 +6,15 @@ import { handleKinds } from './handles.ts';
 export const hasKindAmong = (kinds: string[]): Sql =>
   sql`kind IN (SELECT value FROM json_each(${JSON.stringify(kinds)}))`;
 
-export const objectKinds = (): string[] => handleKinds().flatMap(({ kind, object }) => (object ? kind : []));
+/** The kinds of handle whose definition has this option. */
+export const kindsWith = (option: 'object' | 'roles' | 'onDelete'): string[] =>
+  handleKinds().flatMap((rules) => (rules[option] ? rules.kind : []));
+
+export const objectKinds = (): string[] => kindsWith('object');
 
 export const hasObject = (): Sql => hasKindAmong(objectKinds());
 
 /** The second test is for a kind whose feature has been removed. */
 export const mayBeShared = (): Sql => sql`(
-  ${hasKindAmong(handleKinds().flatMap(({ kind, roles }) => (roles ? kind : [])))}
+  ${hasKindAmong(kindsWith('roles'))}
   OR EXISTS (SELECT 1 FROM core_members WHERE handle = handles.id))`;

@@ -26,6 +26,12 @@ export interface HandleRules<Role extends string = string> {
   roles?: readonly Role[];
   /** The next step for a caller whose handle does not work, such as "Call open_draft for a new one." */
   remedy: string;
+  /**
+   * Deletes what these handles keep elsewhere, such as in R2. It runs before they are deleted: a day after they end, or
+   * in their owner's erasure. It gets from 1 to 500 ids, and may get an id again.
+   * @example onDelete: (ids, env) => env.UPLOADS.delete(ids)
+   */
+  onDelete?(ids: string[], env: Env): unknown;
   /** Keeps each handle's data in a Durable Object of its own, not in D1. */
   object?: (env: Env) => {
     getByName(id: string): Pick<DurableObjectStub<HandleObject>, KitMethod>;
@@ -116,7 +122,7 @@ function register(rules: HandleRules): void {
     throw new Error(`The handle kind "${kind}" has an owner already, so no role has that name.`);
   const first = kinds.get(kind) ?? rules;
   const differs = (name: keyof HandleRules) => String(first[name]) !== String(rules[name]);
-  if (differs('object') || (Object.keys(rules) as (keyof HandleRules)[]).some(differs))
+  if ((Object.keys({ ...first, ...rules }) as (keyof HandleRules)[]).some(differs))
     throw new Error(`Two handles have the kind "${kind}". Define it once and import it, or rename one.`);
   kinds.set(kind, first);
 }
@@ -128,7 +134,7 @@ export const rulesOf = (id: string): HandleRules | undefined => kinds.get(kindOf
 /** Undefined if the handle's kind keeps its data in D1, or is not known. */
 export const objectOf = (env: Env, id: string) => rulesOf(id)?.object?.(env).getByName(id);
 
-/** For an id that the core stored itself. */
+/** For an id that the kit stored itself. */
 export function handleWithId(id: string, role?: string): Handle {
   const rules = rulesOf(id);
   if (!rules) throw new DefinitionError(`No handle has the kind "${kindOf(id)}" any more.`);

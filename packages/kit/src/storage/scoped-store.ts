@@ -4,7 +4,7 @@ import { DefinitionError } from '../base/refusal.ts';
 import { withRetry } from '../base/retry.ts';
 import { asBytesIfLossy, type Read, requireUnchanged } from './concurrency.ts';
 import { requireExact } from './exact.ts';
-import { type Actor, checkHandle, isErasingItsUser, requiredRank } from './handle-check.ts';
+import { type Actor, checkHandle, isErasingItsUser, isOnlyRead, requiredRank } from './handle-check.ts';
 import { type HandleObserver, observeHandles } from './handle-ids.ts';
 import type { Handle } from './handles.ts';
 import { D1, type Location, locationOf, nameOf, storeAt } from './location.ts';
@@ -117,7 +117,11 @@ export class ScopedStore implements HandleObserver {
   gated<T>(rewrite: (gate: RowGate) => T, evenIfEnded = isErasingItsUser(this.actor)): Promise<T> {
     const { user, org, seesAllRows, erases } = this.actor;
     // Whoever holds an invitation is no member until they have joined.
-    const named = this.handles.flatMap(({ id, invitation }) => (invitation ? [] : id));
+    const admitted = this.handles.filter(({ invitation }) => !invitation);
+    const named = {
+      reading: admitted.map(({ id }) => id),
+      changing: admitted.filter((handle) => !isOnlyRead(handle, admitted)).map(({ id }) => id),
+    };
     const rights = seesAllRows ? undefined : { user, org, named, now: evenIfEnded ? undefined : Date.now() };
     return withSchema(this.env, (schema) => rewrite(new RowGate(schema, rights, erases)));
   }

@@ -118,6 +118,7 @@ const FAULTY_SQL = /SQLITE_(ERROR|CONSTRAINT|MISMATCH|RANGE|TOOBIG)|D1_TYPE_ERRO
 export const NOT_YOURS = 'core:not yours';
 export const NO_ORG = 'core:no organisation';
 export const ORG_ERASED = 'core:erased organisation';
+export const USER_ERASED = 'core:erased user';
 export const NOT_ERASABLE = 'core:not erasable';
 export const INEXACT = 'core:inexact';
 
@@ -160,6 +161,8 @@ function explain(failure: unknown, statements: Statement[]): unknown {
   if (message.includes(NO_ORG)) return new NoOrg();
   if (message.includes(ORG_ERASED))
     return new Refusal('forbidden', 'A row is for an organisation whose data has been erased. Nothing was changed.');
+  if (message.includes(USER_ERASED))
+    return new Refusal('forbidden', 'A row is for a user whose data has been erased. Nothing was changed.');
   if (message.includes(NOT_ERASABLE)) return notErasable();
   if (message.includes(INEXACT)) return inexact('Its result');
   if (message.includes('no such table')) return notMigrated(failure);

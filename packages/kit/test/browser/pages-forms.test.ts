@@ -55,6 +55,22 @@ test.for(['Disconnect Desk', 'Sign out'])("%s in one person's tab does nothing t
   expect([await hasApp(ada), await hasApp(bob)]).toEqual([true, true]);
 });
 
+test('a handle that an unknown outcome holds is shown accessibly to its owner, who can release it', async () => {
+  const ada = await server.user();
+  const { basket_id } = await ada.call('create_basket');
+  await server.sql(
+    `INSERT INTO audit (id, at, user, tool, subject, operation, outcome)
+     VALUES ('receipt_held', 1800000000000, 'bob', 'checkout_basket', ?, 'operation_' || hex(randomblob(16)), 'outcome_unknown')`,
+    basket_id,
+  );
+  await server.sql("UPDATE handles SET claim = 'receipt_held' WHERE id = ?", basket_id);
+  const page = await openAs(browser, ada, at('/account'));
+  await expectPage(page, 'account-held-handle', 'Your account', 'A member of your basket called');
+  await press(page, 'Release it');
+  await page.getByText('Calls with an unknown outcome').waitFor({ state: 'detached' });
+  expect(await server.sql('SELECT claim FROM handles WHERE id = ?', basket_id)).toEqual([{ claim: null }]);
+});
+
 test('Disconnect claims no success for an app that is gone', async () => {
   const ada = await server.user();
   await client.signIn(ada.key);

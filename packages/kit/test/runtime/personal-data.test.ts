@@ -58,6 +58,7 @@ test('hooks and kinds of objects are on record from the first request, before an
   await fetch(`${server.origin}/health`);
   expect(await server.sql('SELECT name FROM core_erasure_parts')).toEqual([
     { name: 'hook:rooms' },
+    { name: 'objects:photo' },
     { name: 'objects:room' },
   ]);
 });
@@ -281,8 +282,8 @@ describe('an erasure', () => {
 });
 
 describe('after an erasure', () => {
-  function deliver(user) {
-    const body = JSON.stringify({ id: crypto.randomUUID(), user });
+  function deliver(user, more = {}) {
+    const body = JSON.stringify({ id: crypto.randomUUID(), user, ...more });
     const headers = { 'X-Signature': createHmac('sha256', 'shh').update(body).digest('hex') };
     return fetch(`${server.origin}/credit`, { method: 'POST', body, headers }).then(({ status }) => status);
   }
@@ -294,6 +295,24 @@ describe('after an erasure', () => {
     expect(await warningsAfterCron()).not.toContain('credit subscribers');
     await server.sql('DELETE FROM subscribers');
     expect([await deliver('gone'), await notesOf('gone'), await notesOf('staying')]).toEqual([400, 0, 1]);
+  });
+
+  test.for([
+    ['INSERT INTO notes (owner) VALUES (?)', (name) => name],
+    ["INSERT INTO notes (owner) SELECT value ->> 'to' FROM json_each(?)", (to) => JSON.stringify([{ to }])],
+    ['UPDATE notes SET owner = ? WHERE id = (SELECT max(id) FROM notes)', (name) => name],
+    ['INSERT INTO comments (author) VALUES (?)', (name) => name],
+  ])('a webhook with no user cannot give the person a row by %s', async ([statement, spell]) => {
+    await erase('departed');
+    expect(await deliver(undefined, { statement, value: spell('departed') })).toBe(400);
+    expect(await deliver(undefined, { statement, value: spell('present') })).toBe(204);
+    expect(await notesOf('departed')).toBe(0);
+  });
+
+  test("a webhook with no user may still store a text that equals the person's name", async () => {
+    await erase('departed');
+    const statement = "INSERT INTO notes (owner, text) VALUES ('present', ?)";
+    expect(await deliver(undefined, { statement, value: 'departed' })).toBe(204);
   });
 
   test.for([
@@ -317,6 +336,45 @@ describe('after an erasure', () => {
     const { status } = await user.visit('/account/connections/api', { api_key: 'secret' });
     expect([status, await server.sql('SELECT * FROM core_connections')]).toEqual([400, []]);
   });
+});
+
+describe("a handle's onDelete", () => {
+  const addPhoto = async (user) => (await user.tool('add_photo')).text;
+  async function stored(ids) {
+    const bucket = await server.miniflare.getR2Bucket('FILES');
+    return Promise.all(ids.map(async (id) => (await bucket.head(id)) !== null));
+  }
+
+  test('runs before the cron deletes the handle, which stays for as long as that fails', async () => {
+    const user = await server.user();
+    const [ended, live] = [await addPhoto(user), await addPhoto(user)];
+    await server.sql('UPDATE handles SET expires_at = 1 WHERE id = ?', ended);
+    const bucket = await server.miniflare.getR2Bucket('FILES');
+    await bucket.put('out of order', '');
+    expect(await warningsAfterCron()).toContain('"onDelete" of the handle kind photo failed');
+    await bucket.delete('out of order');
+    await server.cron();
+    expect(await stored([ended, live])).toEqual([false, true]);
+    expect(await server.sql('SELECT id FROM handles WHERE owner = ?', user.name)).toEqual([{ id: live }]);
+  });
+
+  test("runs in its owner's erasure, also for a handle that has ended", async () => {
+    const [ada, bob] = [await server.user(), await server.user()];
+    const ids = [await addPhoto(ada), await addPhoto(ada), await addPhoto(bob)];
+    await server.sql('UPDATE handles SET expires_at = 1 WHERE id = ?', ids[0]);
+    expect(await erase(ada.name)).toBe(204);
+    expect(await stored(ids)).toEqual([false, false, true]);
+  });
+});
+
+test("env.DB refuses by name to read a table that the call's object has, and reads D1's others", async () => {
+  const user = await server.user();
+  const id = (await user.tool('open_room')).text;
+  await user.call('note');
+  const read = async (query) => (await user.tool('read_beside_room', { id, query })).text;
+  expect(await read('SELECT count(*) FROM "listings"')).toContain('Give the query to call.rows');
+  expect(await read('SELECT * FROM marks')).toContain('Give the query to call.rows');
+  expect(await read('SELECT text AS marks FROM notes')).toBe('[["credit"]]');
 });
 
 test('a bucket in a test refuses to delete no keys or over 1,000, as R2 does', async () => {

@@ -259,6 +259,16 @@ describe('the rows of a shared handle', () => {
     expect(await read('SELECT text FROM cards', bob)).toEqual([]);
   });
 
+  test('are only read by a viewer whose call also names a handle with a stronger role', async () => {
+    await change(card);
+    await server.sql("UPDATE core_members SET role = 'viewer'");
+    const own = (await bob.tool('open_board')).text;
+    const named = { source: board, board: own };
+    expect((await change("UPDATE cards SET text = 'changed'", named, bob)).code).toBe('not_found');
+    expect((await change(`INSERT INTO cards SELECT '${own}', text FROM cards`, named, bob)).text).toBe('Done.');
+    expect(await stored('SELECT text FROM cards')).toEqual(['card', 'card']);
+  });
+
   test('can be changed by the call that ends it, and are hidden after that', async () => {
     expect((await change(card, { board }, ada, 'close_board')).text).toBe('Done.');
     expect(await read('SELECT text FROM cards')).toEqual([]);

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { DatabaseSync } from 'node:sqlite';
 import { expect, test } from 'vitest';
 import { mentionsOf, unerasableMentions } from '../../src/account/mentions.ts';
-import { sweepingKeys, unsafeKeys } from '../../src/account/unsafe-keys.ts';
+import { keysAcrossOwners, sweepingKeys, unsafeKeys } from '../../src/account/unsafe-keys.ts';
 import { declarationsOf } from '../../src/storage/rows/declarations.ts';
 import { misfitsIn, warningsOf } from '../../src/storage/rows/faults.ts';
 import { resolveTables } from '../../src/storage/rows/ownership.ts';
@@ -109,6 +109,32 @@ test.for([
   expect(faultsOf(schema + trigger, tables)).toMatch(said);
 });
 
+test.for([
+  [
+    'UPDATE talk SET listing = (SELECT count(*) FROM listings) WHERE who = new.seller',
+    /reads every user's rows of listings/,
+  ],
+  ['INSERT INTO talk (who, listing) SELECT new.seller, max(id) FROM listings', /reads every user's rows of listings/],
+  ['INSERT INTO talk SELECT new.seller, count(*) FROM listings WHERE seller = new.seller', /^$/],
+  ['INSERT INTO talk SELECT seller, id FROM listings WHERE id = new.id', /^$/],
+  ['INSERT INTO talk SELECT new.seller, count(*) FROM products', /^$/],
+  ["SELECT RAISE(ABORT, 'full') WHERE (SELECT count(*) FROM listings) > 100", /^$/],
+])('the check of a trigger that runs "%s" says %s', ([step, said]) => {
+  const trigger = `CREATE TRIGGER added AFTER INSERT ON listings BEGIN ${step}; END;`;
+  expect(faultsOf(TALK[0] + trigger, TALK[1])).toMatch(said);
+});
+
+test.for([
+  ['ref REFERENCES listings', /child\.ref.*could not delete/],
+  ['ref REFERENCES listings ON DELETE CASCADE', /child\.ref.*would be deleted/],
+  ['ref REFERENCES listings ON DELETE SET NULL', /^$/],
+  ['ref REFERENCES listings ON DELETE RESTRICT', /^$/],
+  ['ref, FOREIGN KEY (who, ref) REFERENCES listings (seller, id)', /^$/],
+  ['ref REFERENCES products', /^$/],
+])("the check of a user's table with the key %s warns %s", ([columns, said]) => {
+  expect(keysAcrossOwners(tablesWith(columns, OWNED)).join()).toMatch(said);
+});
+
 test("the check names a member's rows that the owner's rows hang from", () => {
   const schema = `CREATE TABLE cards (id PRIMARY KEY, board REFERENCES handles ON DELETE CASCADE, author);
     CREATE TABLE replies (card REFERENCES cards ON DELETE CASCADE);`;
@@ -120,7 +146,7 @@ test("the check names a member's rows that the owner's rows hang from", () => {
 });
 
 test("the manual's join table passes the check", () => {
-  const [, schema] = /## Join tables.*?```sql\n(.*?)```/s.exec(readFileSync('docs/tables.md', 'utf8'));
+  const [, schema] = /## Foreign keys.*?```sql\n(.*?)```/s.exec(readFileSync('docs/tables.md', 'utf8'));
   const owned = { owner: 'owner' };
   expect(faultsOf(schema, { notes: owned, tags: owned, note_tags: owned })).toBe('');
 });

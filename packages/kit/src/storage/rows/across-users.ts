@@ -4,10 +4,10 @@ import { HandleStatement } from '../handle-statement.ts';
 import type { Guard } from '../store.ts';
 import { type Builder, compiled } from './builders.ts';
 
-/** In the text, because nothing else of a statement is left once it is part of another. */
+/** The mark is in the SQL text, because only the text survives when one statement is put inside another. */
 const MARK = '/*acrossUsers*/';
 
-export class AcrossUsers extends Sql {
+class AcrossUsers extends Sql {
   constructor(statement: Sql) {
     super([MARK, ''], [statement]);
   }
@@ -27,7 +27,7 @@ export function acrossUsers(given: Sql | Builder | Guard): Sql | Guard {
   throw new DefinitionError('acrossUsers takes one sql`…` statement, query builder or guard.');
 }
 
-/** For the kit's own SQL round an author's whole statement, which keeps its rights. */
+/** Keeps `acrossUsers` when the kit wraps an author's whole statement in SQL of its own. */
 export const around = (inner: Sql, outer: Sql): Sql => (inner instanceof AcrossUsers ? new AcrossUsers(outer) : outer);
 
 export function isAcrossUsers(statement: Sql): boolean {

@@ -6,12 +6,13 @@ import type { ScopedStore } from '../scoped-store.ts';
 import { metaOf, PLAIN, plain, type Row, storable } from '../store.ts';
 import { sqlFrom } from './builders.ts';
 import { currentStore, noteThrown } from './caller.ts';
+import { refuseTablesOfObject } from './object-tables.ts';
 
 type Sender = Pick<D1Database, 'prepare' | 'batch'>;
 
 /**
- * Makes the binding itself go through the gate, so that it does not matter who has kept it, or since when. The kit's
- * own SQL goes to the methods that it had before.
+ * Replaces the binding's own methods, so that a reference which was taken earlier passes the gate too. The kit's own SQL
+ * uses the original methods.
  */
 export function gateBinding(db: D1Database | undefined): void {
   if (!db || PLAIN in db) return;
@@ -41,7 +42,7 @@ const gated = (sender: () => Sender) => ({
   },
 });
 
-/** It has the fields of D1's own, by which a change takes it under `statements`. */
+/** Stands in for D1's prepared statement. It has the same fields, so a change accepts it under `statements`. */
 class Prepared {
   readonly statement: string;
   readonly params: unknown[];
@@ -83,10 +84,13 @@ class Prepared {
     if (!store) return this.on(this.#sender()).raw(options as { columnNames: true });
     return inGate(async () => {
       const query = sqlFrom(this.statement, this.params);
+      await refuseTablesOfObject(store, [query]);
       const rows = await store.read(D1, query);
       let names = Object.keys(rows[0] ?? {});
-      // An object lists the names that are numbers first, and a result with no rows has no names.
-      if (rows[0] ? names.length > 1 && /^\d+$/.test(names[0] ?? '') : options?.columnNames) {
+      // JavaScript moves keys that are numbers to the front of an object, which loses the order of the columns.
+      const mayBeReordered = names.length > 1 && /^\d+$/.test(names[0] ?? '');
+      const lacksNames = rows.length === 0 && options?.columnNames;
+      if (mayBeReordered || lacksNames) {
         const { sql: text, values } = await store.gated((gate) => sql`SELECT * FROM (${gate.query(query)}) LIMIT 0`);
         const empty = plain(store.env.DB).prepare(text);
         [names] = await empty.bind(...values.map(storable)).raw({ columnNames: true });
@@ -100,6 +104,7 @@ class Prepared {
 const read = (store: ScopedStore, statements: Prepared[]): Promise<D1Result<Row>[]> =>
   inGate(async () => {
     const queries = statements.map(({ statement, params }) => sqlFrom(statement, params));
+    await refuseTablesOfObject(store, queries);
     const answers = await store.readAll(D1, queries);
     return answers.map((rows) => ({ success: true, results: rows.map(withLastOfEachName), meta: metaOf(rows) }));
   });
@@ -110,7 +115,7 @@ function firstSpelling(name: string, names: string[]): string {
   return names.includes(first) ? first : name;
 }
 
-/** As D1 itself gives a row. */
+/** Of two columns with one name, D1 itself keeps the last. */
 function withLastOfEachName(row: Row): Row {
   const names = Object.keys(row);
   if (!names.some((name) => name.includes(':'))) return row;

@@ -23,7 +23,7 @@ const CLAUSES = new Set('WHERE GROUP HAVING ORDER LIMIT UNION INTERSECT EXCEPT R
 const JOIN_WORDS = new Set('NATURAL LEFT RIGHT FULL OUTER INNER CROSS'.split(' '));
 const NO_ALIAS = new Set([...JOIN_WORDS, 'ON', 'USING', 'INDEXED', 'NOT']);
 
-export const startsQuery = (tokens: Token[]): boolean => ['SELECT', 'WITH', 'VALUES'].includes(tokens[0]?.word ?? '');
+const startsQuery = (tokens: Token[]): boolean => ['SELECT', 'WITH', 'VALUES'].includes(tokens[0]?.word ?? '');
 
 const isFrom = (level: Token[], at: number) => level[at]?.word === 'FROM' && level[at - 1]?.word !== 'DISTINCT';
 
@@ -67,7 +67,7 @@ function joinedIn(clause: Token[], where?: Place): Source[] {
   }
   const keepsRightRows = items.some(({ join }) => join.includes('RIGHT') || join.includes('FULL'));
   const sources = items.flatMap(({ join, tokens }) => sourceFrom(tokens, join, keepsRightRows ? undefined : where));
-  // With those, a bare column's name can mean either of two tables' columns.
+  // After USING or NATURAL, a bare column name can mean the column of either table.
   const mergesColumns = clause.some(({ word }) => word === 'USING' || word === 'NATURAL');
   if (!where || keepsRightRows || mergesColumns) return sources;
 

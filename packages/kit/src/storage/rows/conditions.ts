@@ -3,14 +3,16 @@ import { quoted } from '../tables.ts';
 import { belongsToOrgs, type Table, type Tables } from './ownership.ts';
 import type { Reference } from './schema.ts';
 
+type Use = 'reading' | 'changing';
+
 /** Whose rows a statement may see and change. */
 export interface Rights {
   /** An anonymous caller owns nothing. */
   user: string | undefined;
   org?: string;
-  /** Handles that the call has named. Each is checked, with its role, before the statement runs. */
-  named: string[];
-  /** When the caller's other handles must be alive. Missing if those that have ended count too. */
+  /** The ids of the handles that the call has named for each use. Each is checked, with its role, before the statement runs. */
+  named: Record<Use, string[]>;
+  /** The time at which the caller's other handles must be alive. Without it, those that have ended count too. */
   now?: number;
 }
 
@@ -23,7 +25,7 @@ export const refersTo = ({ from, to }: Reference, child: string, parent: string)
     ' AND ',
   );
 
-/** The same SQL with no placeholders. Its values are texts, numbers and nulls. */
+/** The same SQL with its values written into the text. They must be texts, numbers or nulls. */
 export function inlined({ strings, values }: Sql): Sql {
   const literal = (value: unknown) =>
     typeof value === 'string' ? `CAST(x'${Buffer.from(value).toString('hex')}' AS TEXT)` : String(value ?? 'NULL');
@@ -67,7 +69,7 @@ export class Conditions {
     if (ownership?.kind === 'handle') {
       const id = columnOf(row, ownership.column);
       const { user } = this.#rights;
-      return sql`(${this.#isNamed(id)} ${id} IN (
+      return sql`(${this.#isNamedOr('reading', id)} ${id} IN (
         SELECT id FROM main.handles WHERE owner = ${user} ${this.#isLive()}
         UNION ALL SELECT id FROM main.core_members CROSS JOIN main.handles ON id = handle
         WHERE user = ${user} AND role IS NOT NULL ${this.#isLive()}))`;
@@ -80,7 +82,7 @@ export class Conditions {
   }
 
   /** Whether the caller may read or change a row that has been found already. */
-  allows(use: 'reading' | 'changing', table: Table, row: string): Sql {
+  allows(use: Use, table: Table, row: string): Sql {
     const { ownership } = table;
     const { user, org } = this.#rights;
     if (ownership?.kind === 'owner' || ownership?.kind === 'org') {
@@ -91,7 +93,7 @@ export class Conditions {
     if (ownership?.kind === 'handle') {
       const id = columnOf(row, ownership.column);
       const isMember = sql`OR EXISTS (SELECT 1 FROM main.core_members WHERE handle = core_handle.id AND user = ${user} AND role IS NOT NULL)`;
-      return sql`(${this.#isNamed(id)} EXISTS (SELECT 1 FROM main.handles AS core_handle WHERE core_handle.id = ${id} ${this.#isLive()} AND (owner = ${user} ${use === 'reading' ? isMember : empty})))`;
+      return sql`(${this.#isNamedOr(use, id)} EXISTS (SELECT 1 FROM main.handles AS core_handle WHERE core_handle.id = ${id} ${this.#isLive()} AND (owner = ${user} ${use === 'reading' ? isMember : empty})))`;
     }
     if (ownership?.kind !== 'parent') return sql`1`;
     const parent = this.#parentOf(ownership.reference);
@@ -103,11 +105,12 @@ export class Conditions {
     return this.#tables.get(table) as Table;
   }
 
-  #isNamed(id: Sql): Sql {
-    const [first, ...others] = this.#rights.named;
-    if (first === undefined) return empty;
-    if (others.length === 0) return sql`${id} = ${first} OR`;
-    return sql`${id} IN (SELECT value FROM json_each(${JSON.stringify(this.#rights.named)})) OR`;
+  /** The start of a condition: it ends in OR, or is empty. */
+  #isNamedOr(use: Use, id: Sql): Sql {
+    const named = this.#rights.named[use];
+    if (named.length === 0) return empty;
+    if (named.length === 1) return sql`${id} = ${named[0]} OR`;
+    return sql`${id} IN (SELECT value FROM json_each(${JSON.stringify(named)})) OR`;
   }
 
   #isLive(): Sql {

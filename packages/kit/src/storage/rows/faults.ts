@@ -1,8 +1,8 @@
 import { isKitTable } from './declarations.ts';
-import { isPrivate, optionOf, type Schema, type Table, type Tables } from './ownership.ts';
+import { isPrivate, optionOf, ownerColumnsOf, type Schema, type Table, type Tables } from './ownership.ts';
 import { levelsOf, tokenize } from './tokens.ts';
 
-// How the declarations stand against a real schema, in sentences for the author.
+// Compares the declarations with a real schema, and reports in sentences for the author.
 
 /** Tables and views that no statement may name, because no feature has said whose rows they hold. */
 export const undeclaredIn = (tables: Tables): Table[] =>
@@ -25,13 +25,14 @@ export function misfitsIn(tables: Tables): string[] {
   return [...new Set(faults)];
 }
 
-/** What works, but is seldom meant. */
+/** Declarations that work, but are probably a mistake. */
 export const warningsOf = (tables: Tables): string[] =>
   [...tables.values()].flatMap((table) => missingIndex(table) ?? exposure(table, tables) ?? []);
 
-function missingIndex({ name, type, ownership, indexes, primaryKey }: Table): string | undefined {
-  if (type !== 'table' || !ownership || ownership.kind === 'everyone') return undefined;
-  const columns = ownership.kind === 'parent' ? ownership.reference.from : [ownership.column];
+function missingIndex(table: Table): string | undefined {
+  const { name, type, indexes, primaryKey } = table;
+  if (type !== 'table' || !isPrivate(table)) return undefined;
+  const columns = ownerColumnsOf(table);
   const leading = [primaryKey[0], ...indexes.flatMap((index) => (index.isPartial ? [] : index.columns[0]?.[0]))];
   if (columns.some((column) => leading.includes(column))) return undefined;
   return `No index of ${name} starts with ${columns[0]}, so a caller's read goes through every user's rows. Add to a migration: CREATE INDEX ${name}_by_${columns[0]} ON ${name} (${columns.join(', ')});`;

@@ -6,12 +6,13 @@ import { isAcrossUsers } from './across-users.ts';
 import { expressionsIn, isQuery, sourcesIn, type Target, targetOf } from './clauses.ts';
 import { Conditions, inlined, type Rights } from './conditions.ts';
 import { isKitTable } from './declarations.ts';
+import { refuseErasedOrgs, refuseErasedUsers } from './erased-owners.ts';
 import { outlasts, withinBounds } from './erasure-bounds.ts';
 import { indexOwning, isPrivate, type Schema, type Table } from './ownership.ts';
 import { filterInPlace, hideTables, isJoinedToParent } from './reads.ts';
 import { levelsOf, positionOf, printed, splitAt, type Token, tokenize } from './tokens.ts';
 import { triggersFor } from './triggers.ts';
-import { checkOrgExists, checkWrite, rehearseDelete } from './writes.ts';
+import { checkWrite, rehearseDelete } from './writes.ts';
 
 // Every statement that an author's code sends to D1 is rewritten here, whichever phase or library it came from.
 
@@ -85,7 +86,7 @@ export class RowGate {
     const statements = splitAt(tokens, ';');
     const isGuarded = ({ name = '' }: Token) =>
       name === 'handles' || this.#isClosed(name) || (conditions && this.#privateTable(name));
-    // Such as a CREATE TRIGGER, whose body has semicolons of its own.
+    // A change of the schema is passed on whole, because the body of a CREATE TRIGGER has semicolons of its own.
     const changesSchema = statements.some(([first]) => /^(CREATE|DROP|ALTER)$/.test(first?.word ?? ''));
     if (changesSchema && !levelsOf(tokens).flat().some(isGuarded)) return [{ statements: [given] }];
     return statements.map((statement) => this.#rewrite(statement, conditions));
@@ -100,10 +101,10 @@ export class RowGate {
       throw new DefinitionError(`It runs ${statement[0]?.word} in a change. Do that in a migration.`);
     const written = target && this.#tableWrittenBy(target);
     if (written && conditions?.lacksOrgFor(written)) throw new NoOrg();
-    // A full-text table can have no trigger to say so.
+    // `withinBounds` enforces this with triggers, which a full-text table cannot have.
     if (written && target.verb === 'DELETE' && this.#erases && outlasts(written, this.#erases)) throw notErasable();
     this.#filterReads(statement, levels, conditions, target);
-    if (written && !conditions) checkOrgExists(statement, target, written);
+    if (target && !conditions) this.#refuseErasedOwners(statement, target);
     if (!conditions || !target) return { statements: [finished(statement)] };
 
     const triggers = triggersFor(statement, this.#schema.tables, conditions);
@@ -112,6 +113,14 @@ export class RowGate {
     const rehearsal = isRehearsed ? [rehearseDelete(statement, target, written, conditions)] : [];
     checkWrite(statement, target, written, conditions);
     return { statements: [...rehearsal, finished(statement)], triggers };
+  }
+
+  #refuseErasedOwners(statement: Token[], target: Target): void {
+    const table = this.#schema.tables.get(target.token.name ?? '');
+    if (!table) return;
+    refuseErasedOrgs(statement, target, table);
+    // A caller's `acrossUsers` is left alone: what `perform` returns must be stored, whoever has been erased meanwhile.
+    if (!this.#conditions) refuseErasedUsers(statement, target, table, this.#erases);
   }
 
   /** `main.notes` would reach past an expression that hides `notes`. */
@@ -168,7 +177,7 @@ export class RowGate {
       SELECT * FROM core_view WHERE ${conditions.allows('reading', view, 'core_view')}`;
   }
 
-  /** Undefined if every row of it may be written. */
+  /** The table that a statement writes, or undefined if it is everyone's. Throws if it may not be written at all. */
   #tableWrittenBy({ token: { name = '' } }: Target): Table | undefined {
     if (name === 'handles')
       throw new DefinitionError('It writes to handles, which is the kit\'s. Use "open" and "finish" of the handle.');
@@ -204,7 +213,7 @@ export class RowGate {
   }
 }
 
-/** If the gate's own values would take it over D1's limit, they go into the text. */
+/** The statement as SQL. If the gate's own values would exceed D1's limit, they are written into the text. */
 function finished(statement: Token[]): Sql {
   const whole = printed(statement);
   if (whole.values.length <= MAX_VALUES) return whole;

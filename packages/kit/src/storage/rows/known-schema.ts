@@ -22,10 +22,10 @@ const FINGERPRINT = sql`SELECT count(*) || ' ' || total(length(sql)) AS fingerpr
 
 const code = { declared: [] as Declaration[], migrations: [] as Migration[], records: [] as Sql[] };
 const known = new WeakMap<D1Database, KnownSchema>();
-/** Where this code is the deployed one, and so may record its declarations. */
+/** The databases for which this code is the deployed version, and so may record its declarations. */
 const serving = new WeakSet<D1Database>();
 
-/** `records` note what else the deployed code has, and write nothing once they have. */
+/** `records` are further statements that record what the deployed code has. They write nothing the second time. */
 export function declareTables(declared: Declaration[], migrations: Migration[], records: Sql[]): void {
   Object.assign(code, { declared, migrations, records });
 }

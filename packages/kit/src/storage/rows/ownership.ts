@@ -4,7 +4,7 @@ import { type Declaration, folded, RECORDED, withRecorded } from './declarations
 import { type Reference, SHAPES, type Shape, shapesFrom } from './schema.ts';
 
 /** Whose a row is, by a declaration that fits the schema. */
-export type Ownership =
+type Ownership =
   | { kind: 'everyone' }
   | { kind: 'owner'; column: string }
   | { kind: 'org'; column: string }
@@ -23,7 +23,7 @@ export interface Table extends Shape, Declaration {
 
 export type Tables = Map<string, Table>;
 
-/** What the gate goes by. */
+/** The database's tables, as the gate knows them. */
 export interface Schema {
   tables: Tables;
   /** Declared, but not in the database. */
@@ -38,6 +38,22 @@ export const isPrivate = ({ ownership }: Table): boolean => ownership !== undefi
 /** Its rows belong to organisations, by a column of its own or through its parents. */
 export const belongsToOrgs = ({ ownership }: Pick<Table, 'ownership'>): boolean =>
   ownership?.kind === 'org' || (ownership?.kind === 'parent' && ownership.endsAtOrg);
+
+/** The columns that hold the user whose row it is. An organisation's row belongs to no user, even if it names one. */
+export function userColumnsOf(table: Table): string[] {
+  const { name, ownership, personal = [] } = table;
+  if (name === 'handles') return ['owner'];
+  if (belongsToOrgs(table)) return [];
+  return [...new Set([...(ownership?.kind === 'owner' ? [ownership.column] : []), ...personal])];
+}
+
+export const orgColumnsOf = ({ ownership }: Table): string[] => (ownership?.kind === 'org' ? [ownership.column] : []);
+
+/** The columns that a private table's declaration names: its owner, its organisation or the key to its parent. */
+export function ownerColumnsOf({ ownership }: Table): string[] {
+  if (!ownership || ownership.kind === 'everyone') return [];
+  return ownership.kind === 'parent' ? ownership.reference.from : [ownership.column];
+}
 
 /** The virtual table whose data a shadow table holds. */
 export const indexOwning = ({ name }: Table, tables: Tables): Table | undefined =>
@@ -70,7 +86,7 @@ export function resolveTables(shapes: Shape[], declarations: Declaration[]): Tab
   return tables;
 }
 
-/** Or else the fault. `children` are the tables that have led here. */
+/** Gives a sentence for the author if the rule does not fit. `children` are the tables whose parents have led here. */
 function ownershipOf(table: Table, tables: Tables, children: string[]): Ownership | string {
   const { name, rule } = table;
   if (!rule) return `No feature lists ${name} under "tables".`;

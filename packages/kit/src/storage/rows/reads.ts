@@ -24,7 +24,7 @@ export function hideTables(statement: Token[], queries: [name: string, query: Sq
   else prepend(first, sql`WITH ${join(expressions)} `);
 }
 
-/** Puts a condition beside a source that needs the real table, and says whether it did. `tokens` are all those of the statement. */
+/** Adds a condition for a source that needs the real table, and says whether it did. `tokens` is the whole statement. */
 export function filterInPlace(source: Source, table: Table, tokens: Token[], conditions: Conditions): boolean {
   const { alias, place, isLeftJoined, isIndexed } = source;
   const isRowid = ({ name = '' }: Token) => table.hasRowid && ROWID.includes(name) && !table.columns.includes(name);

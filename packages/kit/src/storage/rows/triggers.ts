@@ -4,7 +4,7 @@ import { NO_ORG, NOT_YOURS } from '../store.ts';
 import { quoted } from '../tables.ts';
 import { targetOf, type Verb } from './clauses.ts';
 import { type Conditions, columnOf, inlined, refersTo } from './conditions.ts';
-import { isPrivate, type Table, type Tables } from './ownership.ts';
+import { isPrivate, ownerColumnsOf, type Table, type Tables } from './ownership.ts';
 import type { Index } from './schema.ts';
 import { positionOf, splitAt, type Token, tokenize } from './tokens.ts';
 
@@ -18,7 +18,7 @@ interface Write {
   replaces: boolean;
 }
 
-/** The statements that make the triggers which this one needs, by the triggers' names. */
+/** A CREATE TRIGGER for each trigger that this statement needs, by the trigger's name. */
 export function triggersFor(statement: Token[], tables: Tables, conditions: Conditions): Map<string, Sql> {
   const direct = writesOf(statement, tables, false);
   const indirect = writesOfTriggers(direct, tables);
@@ -38,7 +38,8 @@ export function triggersFor(statement: Token[], tables: Tables, conditions: Cond
     if (table.type !== 'table') continue;
     const isOthers = (row: string) => sql`(${conditions.allows('changing', table, row)}) IS NOT TRUE`;
     const keys = write.replaces ? keysAcrossUsers(table) : [];
-    if (keys.length > 0) add(`replace_${verb}`, `BEFORE ${verb}`, table, isInTheWay(table, keys, isOthers('core_row')));
+    if (keys.length > 0)
+      add(`replace_${verb}`, `BEFORE ${verb}`, table, collidesWithOthers(table, keys, isOthers('core_row')));
     if (direct.includes(write)) continue;
     if (verb === 'INSERT') add(verb, 'AFTER INSERT', table, isOthers('new'));
     else {
@@ -90,10 +91,12 @@ const startsStatement = (token?: Token) =>
   /^(SELECT|VALUES|WITH|INSERT|REPLACE|UPDATE|DELETE)$/.test(token?.word ?? '');
 
 /** The unique keys on which a row of the caller's can collide with somebody else's. */
-function keysAcrossUsers({ name, ownership, indexes, hasRowid }: Table): Index['columns'][] {
-  const deciding = ownership && 'column' in ownership ? [ownership.column] : Object(ownership).reference.from;
+function keysAcrossUsers(table: Table): Index['columns'][] {
+  const { name, indexes, hasRowid } = table;
   const isPerUser = ({ columns }: Index) =>
-    deciding.every((own: string) => columns.some(([column, collation]) => column === own && collation === 'BINARY'));
+    ownerColumnsOf(table).every((own) =>
+      columns.some(([column, collation]) => column === own && collation === 'BINARY'),
+    );
   const unique = indexes.filter((index) => index.isUnique && !isPerUser(index));
   if (unique.some(({ isPartial, columns }) => isPartial || columns.some(([column]) => column === null)))
     throw new DefinitionError(
@@ -102,7 +105,7 @@ function keysAcrossUsers({ name, ownership, indexes, hasRowid }: Table): Index['
   return [...unique.map(({ columns }) => columns), ...(hasRowid ? [[['_rowid_', 'BINARY']] as Index['columns']] : [])];
 }
 
-function isInTheWay({ name }: Table, keys: Index['columns'][], isOthers: Sql): Sql {
+function collidesWithOthers({ name }: Table, keys: Index['columns'][], isOthers: Sql): Sql {
   const collides = (key: Index['columns']) =>
     key.map(
       ([column, collation]) =>

@@ -1,11 +1,10 @@
 import sql, { empty, raw, type Sql } from 'sql-template-tag';
 import { DefinitionError } from '../../base/refusal.ts';
-import { isErasedOrg } from '../erasures.ts';
-import { NOT_YOURS, ORG_ERASED } from '../store.ts';
+import { NOT_YOURS } from '../store.ts';
 import { quoted } from '../tables.ts';
 import { endOfClause, type Target, verbAt } from './clauses.ts';
-import { type Conditions, columnOf } from './conditions.ts';
-import type { Table } from './ownership.ts';
+import type { Conditions } from './conditions.ts';
+import { ownerColumnsOf, type Table } from './ownership.ts';
 import { ROWID } from './reads.ts';
 import { append, enclose, levelsOf, positionOf, printed, splitAt, type Token } from './tokens.ts';
 
@@ -13,7 +12,7 @@ import { append, enclose, levelsOf, positionOf, printed, splitAt, type Token } f
 // RETURNING sees it as it is now, or as it was deleted. Both raise an error at a row that is not the caller's.
 
 /** An invalid JSON path is how plain SQL raises an error. */
-const raiseUnless = (condition: Sql, error = NOT_YOURS) =>
+export const raiseUnless = (condition: Sql, error = NOT_YOURS) =>
   sql`json_extract('{}', iif(${condition}, '$', '${raw(error)}'))`;
 
 export function checkWrite(statement: Token[], target: Target, table: Table, conditions: Conditions): void {
@@ -26,27 +25,23 @@ export function checkWrite(statement: Token[], target: Target, table: Table, con
   checkReturned(statement, target, table, check(name));
 }
 
-/** For a statement that has no caller: it may give no row to an organisation that is erased. */
-export function checkOrgExists(statement: Token[], target: Target, table: Table): void {
-  const { name, type, ownership } = table;
-  if (ownership?.kind !== 'org' || type === 'view') return;
-  if (target.verb !== 'INSERT' && !setClausesOf(statement).some((each) => handsOver(each, table))) return;
-  const exists = sql`NOT ${isErasedOrg(columnOf(name, ownership.column))}`;
-  checkReturned(statement, target, table, raiseUnless(exists, ORG_ERASED));
-}
-
-/** Each as a list of assignments. */
+/** The statement's SET clauses, each as a list of assignments. */
 const setClausesOf = (statement: Token[]): Token[][][] =>
   statement.flatMap(({ word }, at) =>
     word === 'SET' ? [splitAt(statement.slice(at + 1, endOfClause(statement, at + 1)), ',')] : [],
   );
 
-function handsOver(assignments: Token[][], table: Table): boolean {
+function assignsAny(assignments: Token[][], columns: string[]): boolean {
   const assigned = assignments.flatMap(([column]) => column?.inner ?? column ?? []).map(({ name }) => name);
-  return decidingColumns(table).some((column) => assigned.includes(column));
+  return columns.some((column) => assigned.includes(column));
 }
 
-function checkReturned(statement: Token[], { verb }: Target, { type }: Table, check: Sql): void {
+/** Whether a write can put a new value in one of these columns. */
+export const maySet = (statement: Token[], { verb }: Target, columns: string[]): boolean =>
+  verb === 'INSERT' || setClausesOf(statement).some((assignments) => assignsAny(assignments, columns));
+
+/** Adds a check to the statement's RETURNING clause, which runs for each row that it writes. */
+export function checkReturned(statement: Token[], { verb }: Target, { type }: Table, check: Sql): void {
   // SQLite has RETURNING on a virtual table only for an INSERT.
   if (type === 'virtual' && verb !== 'INSERT') return;
   const end = verb === 'INSERT' ? statement.length : positionOf(statement, 0, (word) => /^(ORDER|LIMIT)$/.test(word));
@@ -55,7 +50,7 @@ function checkReturned(statement: Token[], { verb }: Target, { type }: Table, ch
 }
 
 function checkAssignments(assignments: Token[][], table: Table, check: Sql): void {
-  const mayHandOver = handsOver(assignments, table);
+  const mayHandOver = assignsAny(assignments, decidingColumns(table));
   const isVirtual = table.type === 'virtual';
   if (isVirtual && mayHandOver)
     throw new DefinitionError(`It sets the owner or the rowid in ${table.name}. Delete the row, and insert another.`);
@@ -67,11 +62,10 @@ function checkAssignments(assignments: Token[][], table: Table, check: Sql): voi
     throw new DefinitionError(`It sets a list of columns of ${table.name} at once. Set each as "column = value".`);
 }
 
-/** The columns that say whose a row is, by all of their names. */
-function decidingColumns({ ownership, primaryKey }: Table): string[] {
-  if (!ownership || ownership.kind === 'everyone') return [];
-  const columns = ownership.kind === 'parent' ? ownership.reference.from : [ownership.column];
-  return columns.some((column) => [...primaryKey, 'rowid'].includes(column)) ? [...columns, ...ROWID] : columns;
+/** The columns that say whose a row is. If one of them may be the rowid, the rowid's other names count too. */
+function decidingColumns(table: Table): string[] {
+  const columns = ownerColumnsOf(table);
+  return columns.some((column) => [...table.primaryKey, 'rowid'].includes(column)) ? [...columns, ...ROWID] : columns;
 }
 
 /** For a DELETE from a virtual table: a query that raises the error at any row which it would wrongly delete. */
