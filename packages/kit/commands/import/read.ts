@@ -28,7 +28,8 @@ async function load(url: URL): Promise<unknown> {
   const name = url.protocol === 'file:' ? fileURLToPath(url.href) : url.origin + url.pathname;
   try {
     const bytes = url.protocol === 'file:' ? await readFile(name) : await download(url);
-    const content = new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    // YAML allows a lone CR as a line end, but the parser does not.
+    const content = new TextDecoder('utf-8', { fatal: true }).decode(bytes).replace(/\r\n?/g, '\n');
     if (/^\s*</.test(content)) throw new Error('It is HTML or XML. Give the JSON or YAML document itself.');
     const document = parse(content);
     requireSound(document, content);

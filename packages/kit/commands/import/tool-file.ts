@@ -1,7 +1,7 @@
 import { sentenceCase } from 'change-case';
-import { cursorParameterOf } from '../../src/results/cursor.ts';
 import { bindingsOf } from './bindings.ts';
 import { KIT_NAMES, literal, property, prose, variable } from './code.ts';
+import { cursorParameterOf } from './paging.ts';
 import type { Plan } from './plan.ts';
 import { requestCode } from './request-code.ts';
 
@@ -42,7 +42,7 @@ function kitNamesIn(code: string): string[] {
 function reading(plan: Plan, fields: string): string[] {
   const bindings = bindingsOf(plan);
   const { path, options } = requestCode(plan, bindings);
-  const cursor = cursorParameterOf(plan.query.map(({ sentAs }) => sentAs));
+  const cursor = cursorParameterOf(plan.query);
   const all = [
     property('fields', fields),
     'resume_from',

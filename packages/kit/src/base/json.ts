@@ -1,3 +1,5 @@
+import { isLongDecimal } from './decimals.ts';
+
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
@@ -11,21 +13,31 @@ export function parseJson(text: string): unknown {
   }
 }
 
+/** For valid JSON: its value with each long decimal as text too. Undefined if it has no such decimal. */
+export function parseWithLongDecimals(json: string): unknown {
+  if (!MAY_BE_LONG.test(json)) return undefined;
+  const quoted = quoteNumbers(json, isLongDecimal);
+  return quoted === json ? undefined : parseJson(quoted);
+}
+
+/** A quick test that most JSON fails: a number with 16 characters, or with a large exponent. */
+const MAY_BE_LONG = /[\d.]{16}|\de[+-]?\d{3,15}\s*([,}\]]|$)/i;
+
 /** Whether this is the text that `parseJson` gives for an integer. A bigint's cost grows faster than its length. */
 export const isLongInteger = (value: unknown): value is string =>
   typeof value === 'string' && /^-?[1-9]\d{15,399}$/.test(value) && !Number.isSafeInteger(Number(value));
 
-/** The integers that some JSON had as numbers, and that `parseJson` gave as text. Each is known by its name and digits. */
-export type LongIntegers = Set<string>;
+/** The long integers and decimals that some JSON had as numbers, though they were parsed as text. Each is known by its name and digits. */
+export type LongNumbers = Set<string>;
 
-export const longInteger = (name: string | number, digits: string): string => `${digits} ${name}`;
+export const longNumber = (name: string | number, digits: string): string => `${digits} ${name}`;
 
 /** For valid JSON of modest depth. */
-export function longIntegersIn(json: string): LongIntegers {
-  const found: LongIntegers = new Set();
-  if (!hasInexactNumber(json)) return found;
+export function longNumbersIn(json: string): LongNumbers {
+  const found: LongNumbers = new Set();
+  if (!hasInexactNumber(json) && parseWithLongDecimals(json) === undefined) return found;
   JSON.parse(json, (name, value, { source = '' } = {}) => {
-    if (isLongInteger(source)) found.add(longInteger(name, source));
+    if (isLongInteger(source) || isLongDecimal(source)) found.add(longNumber(name, source));
     return value;
   });
   return found;
@@ -38,9 +50,11 @@ export const jsonText = (value: unknown): string | undefined =>
 /** For valid JSON. */
 export const hasInexactNumber = (json: string): boolean => /[\d.]{16}/.test(json) && withExactNumbers(json) !== json;
 
-// A string is matched so that it is skipped.
-const withExactNumbers = (json: string) =>
-  json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi, (found) => (isInexact(found) ? `"${found}"` : found));
+const withExactNumbers = (json: string) => quoteNumbers(json, isInexact);
+
+// The pattern matches a string too, so that no number inside it is found.
+const quoteNumbers = (json: string, isChosen: (literal: string) => boolean) =>
+  json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.e+-]*/gi, (found) => (isChosen(found) ? `"${found}"` : found));
 
 /** 6.02e23 is a measure, and claims no more digits than it has. From 1e21 on, JavaScript writes all numbers so. */
 function isInexact(literal: string): boolean {
@@ -49,6 +63,10 @@ function isInexact(literal: string): boolean {
   const [digits = '', exponent] = literal.split(/e/i);
   return exponent === undefined || (size < 1e21 && digits.length > 16);
 }
+
+/** Undefined if a step of the path leads nowhere. */
+export const valueAt = (root: unknown, path: readonly PropertyKey[]): unknown =>
+  path.reduce((node, step) => Object(node)[step], root);
 
 /** An object that is nothing but its properties: no array, and no instance of a class. */
 export const isPlainObject = (value: unknown): value is Record<string, unknown> =>

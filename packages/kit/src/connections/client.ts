@@ -3,6 +3,7 @@ import { isUnavailable, Refusal } from '../base/refusal.ts';
 import { SECOND } from '../base/time.ts';
 import { bodyFrom } from '../outside/body.ts';
 import { awaited, currentRecord, isRead, withHints } from '../outside/gate.ts';
+import { parseFromService } from '../schema/long-decimals.ts';
 import { type Content, spellContent } from './content.ts';
 import type { Caller, Credentials } from './credentials.ts';
 import type { Api } from './definition.ts';
@@ -101,9 +102,9 @@ function mayPass({ reply: { status }, failure }: Exchanged, isWrite: boolean): b
   return failure?.kind === 'unavailable' && !isWrite && status !== 501 && status <= 504;
 }
 
-function parseBody<Body>({ title }: Api, { body, isCut }: Reply, schema: z.ZodType<Body>): Body {
+function parseBody<Body>({ title }: Api, { body, exactBody, isCut }: Reply, schema: z.ZodType<Body>): Body {
   if (isCut) throw new Refusal('limit_exceeded', `The reply of ${title} is larger than 4 MiB. Ask for less at a time.`);
-  const parsed = schema.safeParse(body);
+  const parsed = parseFromService(schema, body, exactBody);
   if (parsed.success) return parsed.data;
   const causes = parsed.error.issues.slice(0, 5).map(({ path, code }) => `${path.join('.')}: ${code}`);
   const problem = `The reply of ${title} is not what this server expects. Its log says how it differs.`;

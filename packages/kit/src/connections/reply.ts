@@ -1,3 +1,4 @@
+import { parseWithLongDecimals } from '../base/json.ts';
 import { maskJson, maskOf } from './hidden-values.ts';
 import type { Hide } from './mask.ts';
 import { nextPageIn } from './next-link.ts';
@@ -9,6 +10,8 @@ export interface Reply<Body = unknown> {
   headers: Headers;
   /** JSON if it parses, else text. Undefined if it is empty or a file. */
   body: Body;
+  /** The JSON with each decimal that a number would round as text. Undefined if it has none. */
+  exactBody?: unknown;
   /** The body went on past 4 MiB, and this is the text of its start. */
   isCut: boolean;
   /** The query of the next page, if a `Link` header names one. */
@@ -47,16 +50,23 @@ function decode(bytes: Buffer, mediaType: string): string {
 }
 
 /** `unmasked` is the JSON as it came, if `hide` has changed it. */
-export async function readReply(response: Response, hide: Hide) {
+export async function replyFrom(response: Response, hide: Hide): Promise<{ reply: Reply; unmasked?: string }> {
   const headers = new Headers(response.headers);
   for (const [name, value] of response.headers) if (hide(value) !== value) headers.set(name, hide(value));
   const { text, isCut } = await readBounded(response);
-  const shown = text && isText(headers.get('content-type') ?? '') ? hide(text) : undefined;
-  let body = shown && parse(shown);
-  const isJson = typeof body === 'object';
-  if (shown && shown !== text) body = parse(isJson ? maskJson(text, hide) : maskOf(text, hide));
-  const reply: Reply = { status: response.status, headers, body, isCut, nextPage: nextPageIn(headers) };
-  return { reply, unmasked: isJson && shown !== text ? text : undefined };
+  const frame = { status: response.status, headers, isCut, nextPage: nextPageIn(headers) };
+  if (!text || !isText(headers.get('content-type') ?? '')) return { reply: { ...frame, body: undefined } };
+
+  const masked = hide(text);
+  if (masked === text) return { reply: { ...frame, ...bodyOf(text) } };
+  if (typeof parse(masked) !== 'object') return { reply: { ...frame, ...bodyOf(maskOf(text, hide)) } };
+  return { reply: { ...frame, ...bodyOf(maskJson(text, hide)) }, unmasked: text };
+}
+
+function bodyOf(text: string): Pick<Reply, 'body' | 'exactBody'> {
+  const body = parse(text);
+  const exactBody = typeof body === 'string' ? undefined : parseWithLongDecimals(text);
+  return exactBody === undefined ? { body } : { body, exactBody };
 }
 
 /** An id too large for a number keeps its digits, as text. */

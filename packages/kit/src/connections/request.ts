@@ -7,7 +7,7 @@ import type { Failure } from './failure.ts';
 import { noteHidden } from './hidden-values.ts';
 import { asBasic, hiding } from './mask.ts';
 import { failureIn } from './reading.ts';
-import { type Reply, readReply } from './reply.ts';
+import { type Reply, replyFrom } from './reply.ts';
 import { placeKeys } from './send-as.ts';
 import { baseUrlOf } from './settings.ts';
 import { inDoubt, refusalFor } from './status.ts';
@@ -110,7 +110,7 @@ async function sendOnce(
   let exchanged: Exchanged | undefined;
 
   async function read(response: Response): Promise<Exchanged> {
-    const { reply, unmasked } = await readReply(response, hide);
+    const { reply, unmasked } = await replyFrom(response, hide);
     if (unmasked) noteHidden(api, sender, unmasked, hide);
     return isRedirect(reply.status, outgoing)
       ? { reply }

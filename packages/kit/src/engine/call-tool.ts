@@ -33,20 +33,17 @@ export function registerTool(tool: Tool, server: McpServer, ctx: McpRequest): Re
   const { icons, _meta, unportable } = tool.phases;
   const inputSchema = unportable ? input.forSdk : input.forModels;
   const listing = { title, description, inputSchema, outputSchema: output?.forSdk, annotations, icons, _meta };
-  return server.registerTool(name, listing, (given, sdk) => guardTool(ctx, () => callTool(tool, given, ctx, sdk)));
+  return server.registerTool(name, listing, (_given, sdk) => guardTool(ctx, () => callTool(tool, ctx, sdk)));
 }
 
 /** One round of a tool's call: its arguments are parsed, its phases run, and its result is parsed. */
-function callTool(
-  tool: Tool,
-  given: unknown,
-  ctx: McpRequest,
-  sdk: ServerContext,
-): Promise<CallToolResult | InputRequiredResult> {
+function callTool(tool: Tool, ctx: McpRequest, sdk: ServerContext): Promise<CallToolResult | InputRequiredResult> {
   const { phases } = tool;
+  // From the message, because the SDK's copy has lost any argument named `__proto__`.
+  const given = ctx.message.params.arguments;
   const { own, key, token } = tool.changes ? splitRepeatArguments(tool, given) : { own: given };
   const takesToken = token && tool.destructive && wayToConfirm(ctx, phases) !== 'form';
-  const args = (tool.changes ? readChangeArguments : readArguments)(tool.input, own, ctx.message.longIntegers);
+  const args = (tool.changes ? readChangeArguments : readArguments)(tool.input, own, ctx.message.longNumbers);
   const round = new Round(ctx, sdk, args, takesToken ? token : undefined);
   return withHooks(round, () => replyOf(tool, round, key));
 }

@@ -1,5 +1,5 @@
 import { INVALID_REQUEST, isJsonContentType, PARSE_ERROR } from '@modelcontextprotocol/server';
-import { isRecord, type LongIntegers, longIntegersIn, parseJson } from '../base/json.ts';
+import { isRecord, type LongNumbers, longNumbersIn, parseJson, parseWithLongDecimals, valueAt } from '../base/json.ts';
 import { HttpError } from './http-error.ts';
 import type { RequestContext } from './request-context.ts';
 
@@ -17,7 +17,7 @@ export interface Message {
   meta: Record<string, unknown>;
   /** The tool, prompt, resource URI or task that is addressed. */
   name?: string;
-  longIntegers: LongIntegers;
+  longNumbers: LongNumbers;
 }
 
 export async function readMessage(ctx: RequestContext, request: Request): Promise<Message> {
@@ -42,12 +42,18 @@ export async function readMessage(ctx: RequestContext, request: Request): Promis
   const packed = typeof params.arguments === 'string' ? params.arguments.trim() || '{}' : undefined;
   if (packed) params.arguments = parseJson(packed) ?? params.arguments;
   if (params.arguments === null) delete params.arguments;
+  const isUnpacked = packed !== undefined && isRecord(params.arguments);
+  // Only in the arguments: a host's own fields, such as a location in `_meta`, stay numbers.
+  const exact = isUnpacked
+    ? parseWithLongDecimals(packed)
+    : valueAt(parseWithLongDecimals(text), ['params', 'arguments']);
+  if (isRecord(exact)) params.arguments = exact;
   requireModestShape(body);
 
   const name = params[/^(resources|skills)\//.test(method) ? 'uri' : method.startsWith('tasks/') ? 'taskId' : 'name'];
   const meta = isRecord(params._meta) ? params._meta : {};
-  const longIntegers = longIntegersIn(packed && isRecord(params.arguments) ? packed : text);
-  return { body, method, params, meta, name: typeof name === 'string' ? name : undefined, longIntegers };
+  const longNumbers = longNumbersIn(isUnpacked ? packed : text);
+  return { body, method, params, meta, name: typeof name === 'string' ? name : undefined, longNumbers };
 }
 
 const invalid = (message: string) => new HttpError(400, 'malformed', message, { code: INVALID_REQUEST });

@@ -1,6 +1,6 @@
 import type * as z from 'zod';
 import { hmacMatches } from '../base/crypto.ts';
-import { parseJson } from '../base/json.ts';
+import { parseJson, parseWithLongDecimals, valueAt } from '../base/json.ts';
 import { HttpError } from '../http/http-error.ts';
 import { type Scheme, timeIn } from './webhook-schemes.ts';
 
@@ -22,12 +22,25 @@ export async function requireSignature(scheme: Scheme, { secret, headers, body }
     throw new HttpError(401, 'bad_signature', "The signature's time is further from the present than maxAge allows.");
 }
 
+interface Content {
+  content: unknown;
+  /** The same JSON with each long decimal as text, if it has any. */
+  exact?: unknown;
+}
+
 /** JSON, or the fields of a form. GitHub and Slack may send JSON as a form's one field. */
-export function contentOf(text: string, headers: Headers): unknown {
-  const json = parseJson(text);
-  if (json !== undefined || !/urlencoded/i.test(headers.get('content-type') ?? '')) return json;
+export function contentOf(text: string, headers: Headers): Content {
+  const json = fromJson(text);
+  if (json) return json;
+  if (!/urlencoded/i.test(headers.get('content-type') ?? '')) return { content: undefined };
   const form = new URLSearchParams(text);
-  return (form.size === 1 ? parseJson(form.get('payload') ?? '') : undefined) ?? Object.fromEntries(form);
+  const payload = form.size === 1 ? fromJson(form.get('payload') ?? '') : undefined;
+  return payload ?? { content: Object.fromEntries(form) };
+}
+
+function fromJson(text: string): Content | undefined {
+  const content = parseJson(text);
+  return content === undefined ? undefined : { content, exact: parseWithLongDecimals(text) };
 }
 
 /** Stripe's docs write a family of types as `invoice.*`, and Shopify's write `orders/paid` as `ORDERS_PAID` too. */
@@ -48,14 +61,14 @@ export const isOfOtherType = (issues: z.core.$ZodIssue[], content: unknown, with
     const path = [...within, ...issue.path];
     if (issue.code === 'invalid_union' && issue.errors.length > 0)
       return issue.errors.every((branch) => isOfOtherType(branch, content, path));
-    const given = path.reduce((part, name) => Object(part)[name], content);
+    const given = valueAt(content, path);
     const isType = path.length > 0 && path.every((name) => TYPE_FIELD.test(String(name)));
     return ['invalid_value', 'invalid_union'].includes(issue.code) && isType && typeof given === 'string';
   });
 
 export function malformed({ issues }: z.ZodError, content: unknown): HttpError {
   const causes = issues.slice(0, 5).map(({ path, message }) => {
-    const given = path.reduce((part, name) => Object(part)[name], content);
+    const given = valueAt(content, path);
     const isLong = typeof given === 'string' && /^-?\d{16,}$/.test(given);
     return `${path.join('.')}: ${message}${isLong ? ' (an integer beyond 2^53 comes as text: use z.coerce.string())' : ''}`;
   });

@@ -10,6 +10,7 @@ import { HttpError } from '../http/http-error.ts';
 import type { App } from '../http/request-context.ts';
 import { inJob, onlyReading } from '../outside/gate.ts';
 import type { Operation } from '../outside/write-record.ts';
+import { parseFromService } from '../schema/long-decimals.ts';
 import type { Change } from '../storage/change.ts';
 import { HandleInUse } from '../storage/claims.ts';
 import { WriteConflict } from '../storage/concurrency.ts';
@@ -92,7 +93,7 @@ export function webhook<Event>(definition: Webhook<Event>): Handler<App> {
       return acknowledge();
     };
 
-    const content = contentOf(body.toString(), headers);
+    const { content, exact } = contentOf(body.toString(), headers);
     const fields = Object(content);
     // Slack asks this before it sends any event.
     if (fields.type === 'url_verification' && fields.challenge) return c.json({ challenge: fields.challenge });
@@ -100,7 +101,7 @@ export function webhook<Event>(definition: Webhook<Event>): Handler<App> {
     const type = typeof known?.type === 'string' ? known.type : undefined;
     if (types && type && !types.some((each) => covers(each, type))) return ignore();
     if (types && !type) throw new HttpError(400, 'malformed', 'This event has no type.');
-    const [{ data: event, error }, handles] = collectHandles(() => definition.input.safeParse(content));
+    const [{ data: event, error }, handles] = collectHandles(() => parseFromService(definition.input, content, exact));
     if (error && isOfOtherType(error.issues, content)) return ignore();
     if (error) throw malformed(error, content);
     const id = definition.id ? definition.id(event, headers) : known?.id;

@@ -8,8 +8,17 @@ import type { Position } from './parts.ts';
 export interface ApiPage {
   link?: string;
   cursor?: string | number;
-  /** If the cursor was found by counting: the items so far, and the length and the mark of the page before. */
-  count?: { passed: number; size: number; mark?: string; mayStartAtOne?: boolean };
+  /** Set if the cursor was found by counting. */
+  count?: {
+    /** How many items came before this page. */
+    passed: number;
+    /** The length of the page before, a digest of its items and, for an offset, one of its last item. */
+    size: number;
+    mark?: string;
+    lastItem?: string;
+    /** The cursor assumes that the API counts from 0, which is not yet known. */
+    mayStartAtOne?: boolean;
+  };
 }
 
 /** Where a read goes on. */

@@ -1,12 +1,12 @@
 import type { Reply } from '../connections/reply.ts';
 import type { ApiPage } from './bookmark.ts';
 import { fold, itemsIn, leavesOf, OFFSET_PARAMETER, PAGE_PARAMETER, saysMore } from './cursor.ts';
-import { digestOf, identitiesOf } from './identity.ts';
+import { digestOf, identitiesOf, idsOf } from './identity.ts';
 import { isModest } from './parts.ts';
 
 // The next page of an API that names none, and leaves the caller to count items or pages.
 
-const SIZE = /(limit|perpage|pagesize|pagelen|maxresults)$|^(size|top|take|rows)$/;
+export const SIZE_PARAMETER = /(limit|perpage|pagesize|pagelen|maxresults)$|^(size|top|take|rows)$/;
 const TOTAL = /total(count|results|items|records|entries|elements|hits|rows)?$/;
 const TOTAL_PAGES = /(totalpages?|pagecount|lastpage|^(meta|paging|pagination)?pages)$/;
 const THIS_PAGE = /^(x|meta|paging|pagination|metapagination)?(page(number)?|currentpage)$/;
@@ -23,10 +23,26 @@ const numberAt = (name: RegExp, facts: [string, unknown][]) =>
     .find((value) => value !== undefined);
 
 /** Two pages with the same mark hold the same items. */
-export async function markOf({ body }: Reply): Promise<string | undefined> {
+async function markOf({ body }: Reply): Promise<string | undefined> {
   const items = itemsIn(body);
   return items && isModest(items) ? digestOf(identitiesOf(items)) : undefined;
 }
+
+/** A digest of the list's first (0) or last (-1) item. Without ids, two equal items may well be two things. */
+async function markOfItem({ body }: Reply, place: 0 | -1): Promise<string | undefined> {
+  const items = itemsIn(body);
+  return items && isModest(items) && idsOf(items) ? digestOf(items.at(place)) : undefined;
+}
+
+/** Whether the API has gone back over what was shown, because it counts from 1 and we counted from 0. */
+export async function countsFromOne(reply: Reply, count: ApiPage['count']): Promise<boolean> {
+  if (!count?.mayStartAtOne) return false;
+  if (count.lastItem !== undefined) return count.lastItem === (await markOfItem(reply, 0));
+  return repeatsPage(reply, count);
+}
+
+export const repeatsPage = async (reply: Reply, count: ApiPage['count']): Promise<boolean> =>
+  count?.mark !== undefined && count.mark === (await markOf(reply));
 
 /**
  * `sent` has the request's parameters. Where a reply leaves it open whether more follows, or where, this errs towards a
@@ -45,8 +61,10 @@ export async function pageByCount(
   const facts = [...leavesOf(reply.body), ...leavesOf(Object.fromEntries(reply.headers))];
   const isOffset = OFFSET_PARAMETER.test(fold(parameter));
   const page = isOffset ? undefined : (given ?? numberAt(THIS_PAGE, facts));
-  const before = isOffset ? (given ?? 0) : (earlier?.passed ?? Math.max(0, (page ?? 0) - 1) * length);
-  const passed = before + length;
+  // A start that the caller gave may count from 1. Taking it so can offer an empty page, but skips no item.
+  const offset = (given ?? 0) - (fold(parameter).startsWith('start') ? 1 : 0);
+  const skipped = Math.max(0, isOffset ? offset : ((page ?? 0) - 1) * length);
+  const passed = (earlier?.passed ?? skipped) + length;
 
   function hasMore(length: number): boolean {
     const pages = isOffset ? undefined : numberAt(TOTAL_PAGES, facts);
@@ -55,15 +73,20 @@ export async function pageByCount(
     if (total !== undefined && total >= passed) return total > passed;
     // Some APIs mean the whole list by this, and some the page.
     if ((numberAt(/^(odata)?count$/, facts) ?? 0) > passed) return true;
-    const size = earlier?.size ?? numberAt(SIZE, leavesOf(sent));
+    const size = earlier?.size ?? numberAt(SIZE_PARAMETER, leavesOf(sent));
     // An API has a size of its own for a caller who names none, or too large a one. That is a round number.
     return (
-      length >= (size ?? Infinity) || (!earlier && length >= 10 && length % 5 === 0) || length === numberAt(SIZE, facts)
+      length >= (size ?? Infinity) ||
+      (!earlier && length >= 10 && length % 5 === 0) ||
+      length === numberAt(SIZE_PARAMETER, facts)
     );
   }
   if (!(saysMore(facts) ?? hasMore(length))) return undefined;
 
   const count = { passed, size: length, mark: await markOf(reply) };
-  if (isOffset) return { cursor: passed, count };
+  if (isOffset) {
+    const lastItem = given ? undefined : await markOfItem(reply, -1);
+    return { cursor: (given ?? 0) + length, count: lastItem ? { ...count, lastItem, mayStartAtOne: true } : count };
+  }
   return page === undefined ? { cursor: 1, count: { ...count, mayStartAtOne: true } } : { cursor: page + 1, count };
 }

@@ -4,11 +4,11 @@ import { isRecord } from '../base/json.ts';
 
 export const fold = (name: string) => name.toLowerCase().replace(/[^a-z]/g, '');
 
-const CURSOR_PARAMETER =
+export const CURSOR_PARAMETER =
   /^((start|next|page|pagination)?cursor|(next|page|nextpage|pagination|continuation)token|continuation|marker)$/;
-export const OFFSET_PARAMETER = /^((page)?offset|skip|start|startat)$/;
+export const OFFSET_PARAMETER = /^((page)?offset|skip|from|start(at|index|position|row|record)?)$/;
 export const PAGE_PARAMETER = /^(page(number|num|no|index)?|currentpage)$/;
-const AFTER_PARAMETER = /^(starting|page)?after$/;
+export const AFTER_PARAMETER = /^(starting|page)?after$/;
 const CURSOR_FIELD = /(next(page|pagination)?(cursor|token|marker)|cursors?next|continuation(token)?)$/;
 const AFTER_FIELD = /((next|cursors?)after|endcursor)$/;
 const LINK_FIELD = /next(page)?(link|url|uri|href)?$/;
@@ -16,15 +16,6 @@ const MORE_FIELD = /(has(more|next|nextpage)|^more|moreitems\w*)$/;
 const LAST_FIELD = /(^|is)last(page)?$/;
 const LIST_FIELD = /(data|items|results|records|values?|entries|content|elements)$/;
 const WRAPPERS = 3;
-
-/** Which of an operation's parameters says where a page starts, if one does. */
-export function cursorParameterOf(names: string[]): string | undefined {
-  // These are as often a time.
-  const isUnsure = (name: string) => /^start(at)?$/.test(fold(name)) && !names.includes('maxResults');
-  return [CURSOR_PARAMETER, OFFSET_PARAMETER, PAGE_PARAMETER, AFTER_PARAMETER]
-    .flatMap((kind) => names.filter((name) => kind.test(fold(name))))
-    .find((name) => !isUnsure(name));
-}
 
 export const cursorIn = (headers: Headers): string | undefined =>
   [...headers].find(([name]) => CURSOR_FIELD.test(fold(name)))?.[1];

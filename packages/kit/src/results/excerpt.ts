@@ -4,7 +4,7 @@ import { isText, type Reply } from '../connections/reply.ts';
 import { shownHeaders } from '../connections/shown-headers.ts';
 import { currentRecord } from '../outside/gate.ts';
 import { Parts } from './parts.ts';
-import { noteOf, roomBeside, showable } from './showable.ts';
+import { bodyToShow, noteOf, roomBeside, showable } from './showable.ts';
 
 // For tools that pass JSON on without knowing its shape, as those of `npm run import` do.
 
@@ -46,7 +46,7 @@ export function withoutCursors(frame?: Excerpt): Excerpt {
  */
 export function excerpt(reply: Reply, narrowBy: string[] = []): Excerpt {
   const frame = frameOf(reply);
-  const shown = showable(reply.body);
+  const shown = showable(bodyToShow(reply));
   const isWrite = currentRecord() !== undefined;
   const next_page = isWrite || reply.isCut ? undefined : argumentsIn(nextLinkIn(reply.headers) ?? '');
   const parts = new Parts(shown.data, CURSOR);

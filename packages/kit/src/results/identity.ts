@@ -4,14 +4,17 @@ const ID_FIELDS = ['id', 'Id', 'ID', '_id', 'uuid', 'guid', 'gid', 'sid', 'key',
 
 const isId = (value: unknown) => typeof value === 'string' || typeof value === 'number';
 
-/** What tells a list's items apart: their ids, if each has one of its own, and else the whole items. */
-export function identitiesOf(items: unknown[]): unknown[] {
+/** Undefined unless each item has an id of its own. */
+export function idsOf(items: unknown[]): unknown[] | undefined {
   for (const field of ID_FIELDS) {
     const ids = items.map((item) => (isRecord(item) ? item[field] : undefined));
     if (ids.every(isId) && new Set(ids).size === ids.length) return ids;
   }
-  return items;
+  return undefined;
 }
+
+/** What tells a list's items apart: their ids, or else the whole items. */
+export const identitiesOf = (items: unknown[]): unknown[] => idsOf(items) ?? items;
 
 /** Which things it holds, in their order, whatever their other fields say. */
 export function outlineOf(value: unknown): unknown {

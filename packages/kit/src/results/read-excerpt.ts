@@ -6,13 +6,13 @@ import { nextLinkIn } from '../connections/next-link.ts';
 import type { Path } from '../connections/path.ts';
 import type { Reply } from '../connections/reply.ts';
 import { type AnyCall, type ApiPage, Bookmarks } from './bookmark.ts';
-import { isCounted, markOf, pageByCount } from './counting.ts';
+import { countsFromOne, isCounted, pageByCount, repeatsPage } from './counting.ts';
 import { cursorIn, namesNoNext, nextInBody } from './cursor.ts';
 import { type Excerpt, frameOf } from './excerpt.ts';
 import { LinkedPath, linkToKeep } from './linked-path.ts';
 import { bookmarkIn, type ExcerptOptions, partOf } from './paged-excerpt.ts';
 import { sizeOf } from './parts.ts';
-import { noteOf } from './showable.ts';
+import { bodyToShow, noteOf } from './showable.ts';
 
 export interface ReadOptions extends ExcerptOptions, Omit<SendOptions<unknown>, 'isRead'> {
   /** 'POST' says that this POST only reads. */
@@ -56,12 +56,12 @@ export async function readExcerpt(
   }
   let reply = await read(bookmark);
   const { count, at } = bookmark;
-  const repeats = async () => !at && count?.mark !== undefined && count.mark === (await markOf(reply));
-  if (count?.mayStartAtOne && (await repeats())) {
-    bookmark = { ...bookmark, cursor: 2 };
+  // A read that goes on inside a page has made both checks before.
+  if (!at && (await countsFromOne(reply, count))) {
+    bookmark = { ...bookmark, cursor: Number(bookmark.cursor) + 1 };
     reply = await read(bookmark);
   }
-  if (await repeats()) return { status: reply.status, data: [], note: REPEATED };
+  if (!at && (await repeatsPage(reply, count))) return { status: reply.status, data: [], note: REPEATED };
 
   const frame = frameOf(reply);
   const sent = { ...(json ?? Object.fromEntries(first.searchParams)), ...movedTo(bookmark) };
@@ -70,7 +70,7 @@ export async function readExcerpt(
     frame.note = noteOf(frame.note, 'The API has a next page, but its address is too long to give as next_page.');
     following = undefined;
   }
-  return partOf({ frame, data: reply.body, following }, bookmarks, bookmark, { fields });
+  return partOf({ frame, data: bodyToShow(reply), following }, bookmarks, bookmark, { fields });
 }
 
 /** Undefined at the end, which some APIs mark by naming the same page again. */
@@ -83,7 +83,7 @@ async function pageAfter(
 ): Promise<ApiPage | undefined> {
   // The next page would skip the end of this one.
   if (reply.isCut) return undefined;
-  const inBody = nextInBody(reply.body, parameter);
+  const inBody = nextInBody(reply.exactBody ?? reply.body, parameter);
   const named = nextLinkIn(reply.headers) ?? queryFor(first, inBody.link);
   if (named !== undefined) {
     const link = linkToKeep(named, current.link);

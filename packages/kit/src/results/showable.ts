@@ -1,4 +1,6 @@
 import { RESULT_BUDGET } from '../base/budget.ts';
+import { isPlainObject } from '../base/json.ts';
+import type { Reply } from '../connections/reply.ts';
 import { pickFields } from './fields.ts';
 import { isModest, sizeOf } from './parts.ts';
 
@@ -11,6 +13,20 @@ export const roomBeside = (...others: unknown[]): number => RESULT_BUDGET - RESE
 
 export const noteOf = (...notes: (string | false | undefined)[]): string | undefined =>
   notes.filter(Boolean).join(' ') || undefined;
+
+/** The reply's body with the digits of its long decimals, as text. A tool may have edited `body`, so that decides what is shown. */
+export function bodyToShow({ body, exactBody }: Reply): unknown {
+  return exactBody !== undefined && isModest(body) ? withDigits(body, exactBody) : body;
+}
+
+function withDigits(value: unknown, exact: unknown): unknown {
+  if (typeof value === 'number') return typeof exact === 'string' && Number(exact) === value ? exact : value;
+  if (Array.isArray(value)) return value.map((item, at) => withDigits(item, Object(exact)[at]));
+  if (!isPlainObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([name, entry]) => [name, withDigits(entry, Object(exact)[name])]),
+  );
+}
 
 /** The data as a client can take it, with only these fields. */
 export function showable(data: unknown, fields: string[] = []): { data: unknown; note?: string } {

@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from '@modelcontextprotocol/server';
-import { isRecord, type LongIntegers } from '../base/json.ts';
+import { isLongDecimal } from '../base/decimals.ts';
+import { isRecord, type LongNumbers, valueAt } from '../base/json.ts';
 import { InvalidArguments, quote, type Refusal } from '../base/refusal.ts';
 import { collectHandles } from '../storage/handle-ids.ts';
 import type { Handle } from '../storage/handles.ts';
@@ -36,29 +37,29 @@ export function parseArguments(schema: CompiledSchema, given?: unknown): Argumen
 }
 
 /** The same, but it does not throw: arguments that a deploy has made invalid may still have a receipt. */
-export function readArguments(schema: CompiledSchema, given: unknown = {}, written?: LongIntegers): Arguments {
-  const asGiven = attempt(schema, withoutStrayNulls(given, schema.json), written);
+export function readArguments(schema: CompiledSchema, given: unknown = {}, written?: LongNumbers): Arguments {
+  const asGiven = validate(schema, withoutStrayNulls(given, schema.json), written);
   if (!asGiven.issues && asGiven.ignored.length === 0) return asGiven;
-  const { issues, ...asMeant } = attempt(schema, coerce(given, schema.json), written);
+  const { issues, ...asMeant } = validate(schema, coerce(given, schema.json), written);
   if (!issues) return asMeant;
   const trimmed = withoutRefusedPlaceholders(asMeant.json, issues);
-  const asTrimmed = trimmed && attempt(schema, trimmed, written);
+  const asTrimmed = trimmed && validate(schema, trimmed, written);
   return asTrimmed && !asTrimmed.issues ? asTrimmed : refused(schema, asMeant, issues);
 }
 
 /** For a change whose input is `asGiven`. No null or blank is taken for a placeholder, since it may clear a field. */
-export function readAsGiven(schema: CompiledSchema, given: unknown = {}, sent?: LongIntegers): Arguments {
+export function readAsGiven(schema: CompiledSchema, given: unknown = {}, sent?: LongNumbers): Arguments {
   const written = new Set(sent);
-  const asGiven = attempt(schema, given, written);
+  const asGiven = validate(schema, given, written);
   if (!asGiven.issues && asGiven.ignored.length === 0) return asGiven;
-  const { issues, ...asMeant } = attempt(schema, coerceTypes(given, schema.json, written), written);
+  const { issues, ...asMeant } = validate(schema, coerceTypes(given, schema.json, written), written);
   if (issues) return refused(schema, asMeant, issues);
   const isSame = (name: string) => JSON.stringify(asMeant.json[name]) === JSON.stringify(asGiven.json[name]);
   return { ...asMeant, converted: Object.keys(asMeant.json).filter((name) => !isSame(name)) };
 }
 
 function refused(schema: CompiledSchema, asMeant: Arguments, issues: readonly StandardSchemaV1.Issue[]): Arguments {
-  const causes = issues.slice(0, MAX_ISSUES).map(describe);
+  const causes = issues.slice(0, MAX_ISSUES).map((issue) => describe(issue, asMeant.json));
   if (issues.length > MAX_ISSUES) causes.push(`and ${issues.length - MAX_ISSUES} more`);
   const unknown = droppedNames(asMeant.json, undefined, schema.json, schema.json);
   if (unknown.length > 0) causes.push(`not known: ${nameList(unknown)}`);
@@ -73,15 +74,22 @@ export const nameList = (names: string[]): string =>
     .map((name) => quote(name, 40))
     .join(', ');
 
-type Attempt = Arguments & { issues?: readonly StandardSchemaV1.Issue[] };
+type Validated = Arguments & { issues?: readonly StandardSchemaV1.Issue[] };
 
-function attempt(schema: CompiledSchema, json: unknown, written: LongIntegers = new Set()): Attempt {
+function validate(schema: CompiledSchema, json: unknown, written: LongNumbers = new Set()): Validated {
   const aside = schema.isAsGiven ? new SetAside(json, schema.json, written) : undefined;
   const [result, handles] = collectHandles(() => schema.validate(aside ? aside.rest : json));
-  if (result.issues || !isRecord(json)) {
-    const issues = result.issues ?? [{ message: 'The arguments must be an object' }];
-    return { value: undefined, json: isRecord(json) ? json : {}, handles, ignored: [], issues };
-  }
+  const unfit = (issues: Validated['issues']) => ({
+    value: undefined,
+    json: isRecord(json) ? json : {},
+    handles,
+    ignored: [],
+    issues,
+  });
+  if (result.issues) return unfit(result.issues);
+  if (!isRecord(json)) return unfit([{ message: 'The arguments must be an object' }]);
+  if (aside?.longDecimals.length)
+    return unfit(aside.longDecimals.map((path) => ({ path, message: 'cannot be sent whole' })));
   const value = aside ? aside.putBack(result.value) : result.value;
   return { value, json, handles, ignored: droppedNames(json, value, schema.json, schema.json) };
 }
@@ -104,6 +112,8 @@ function droppedNames(given: unknown, parsed: unknown, schema: unknown, root: un
   const candidates = parsed === undefined || fitting.length === 0 ? objects : fitting;
   return Object.entries(given).flatMap(([name, entry]) => {
     const isKept = Object.hasOwn(kept, name);
+    // zod drops this name even from an open object or a record.
+    if (name === '__proto__' && !isKept && parsed !== undefined) return name;
     const deciding = isKept || candidates === objects ? candidates : candidates.slice(0, 1);
     const known = deciding.find(({ properties = {} }) => Object.hasOwn(properties, name));
     if (!known && !isKept && deciding.length > 0 && deciding.every(namesAll)) return name;
@@ -112,9 +122,16 @@ function droppedNames(given: unknown, parsed: unknown, schema: unknown, root: un
   });
 }
 
-function describe(issue: StandardSchemaV1.Issue): string {
+function describe(issue: StandardSchemaV1.Issue, json: unknown): string {
   const place = pathOf(issue).join('.');
   const cause = issue.message.replace(/^Invalid input: (expected \w+), received undefined$/, 'is required ($1)');
   const shown = /^[\w.]{0,80}$/.test(place) ? place : quote(place);
-  return `${shown && `${shown}: `}${cause.slice(0, 300)}`;
+  return `${shown && `${shown}: `}${cause.slice(0, 300)}${aboutDigits(valueAt(json, pathOf(issue)))}`;
+}
+
+/** A long decimal is parsed as text, so the schema's own message would puzzle a caller who sent a number. */
+function aboutDigits(given: unknown): string {
+  if (!isLongDecimal(given)) return '';
+  const nearest = Number.isFinite(Number(given)) ? `. If that is exact enough, send ${Number(given)}` : '';
+  return ` (it has more digits than a number holds${nearest})`;
 }

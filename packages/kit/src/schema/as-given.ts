@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { isLongInteger, isRecord, type LongIntegers, longInteger } from '../base/json.ts';
+import { isLongDecimal } from '../base/decimals.ts';
+import { isLongInteger, isRecord, type LongNumbers, longNumber, valueAt } from '../base/json.ts';
 import { alternativesOf, takes } from './json-schema.ts';
 import type { JsonSchema, Schema } from './schema.ts';
 
@@ -23,11 +24,13 @@ type Step = string | number;
 export class SetAside {
   /** What is left to validate. */
   readonly rest: unknown;
+  /** The paths of long decimals that would have to go on as numbers, which cannot hold them. */
+  readonly longDecimals: Step[][] = [];
   readonly #root: JsonSchema;
-  readonly #written: LongIntegers;
+  readonly #written: LongNumbers;
   readonly #taken: { path: Step[]; value: unknown }[] = [];
 
-  constructor(given: unknown, schema: JsonSchema, written: LongIntegers) {
+  constructor(given: unknown, schema: JsonSchema, written: LongNumbers) {
     this.#root = schema;
     this.#written = written;
     this.rest = this.#without(given, [schema], []);
@@ -36,7 +39,7 @@ export class SetAside {
   putBack(parsed: unknown): unknown {
     for (const { path, value } of this.#taken) {
       const name = path.at(-1) ?? '';
-      const parent = path.slice(0, -1).reduce<unknown>((node, step) => Object(node)[step], parsed);
+      const parent = valueAt(parsed, path.slice(0, -1));
       if (typeof parent !== 'object' || parent === null) continue;
       // A default has taken the place of this null, or the schema has dropped this number.
       if (value === null ? Object.hasOwn(parent, name) : name !== '__proto__' && !Object.hasOwn(parent, name)) continue;
@@ -47,6 +50,8 @@ export class SetAside {
 
   #without(value: unknown, schemas: unknown[], path: Step[]): unknown {
     if (isLongInteger(value)) return this.#withoutLongInteger(value, this.#branchesOf(schemas), path);
+    if (isLongDecimal(value) && this.#isMeantAsNumber(value, this.#branchesOf(schemas), path))
+      this.longDecimals.push(path);
     if (typeof value !== 'object' || value === null) return value;
     const fitting = this.#branchesOf(schemas).filter((branch) => takes(branch, value));
     if (Array.isArray(value)) {
@@ -65,10 +70,14 @@ export class SetAside {
   }
 
   /** Where both a text and a number would do, it is what the caller wrote. */
-  #withoutLongInteger(digits: string, branches: JsonSchema[], path: Step[]): unknown {
+  #isMeantAsNumber(digits: string, branches: JsonSchema[], path: Step[]): boolean {
     const isTaken = (sample: unknown) => branches.some((branch) => takes(branch, sample));
-    const wasNumber = this.#written.has(longInteger(path.at(-1) ?? '', digits));
-    if (!isTaken(0) || (isTaken('') && !wasNumber)) return digits;
+    const wasNumber = this.#written.has(longNumber(path.at(-1) ?? '', digits));
+    return isTaken(0) && (wasNumber || !isTaken(''));
+  }
+
+  #withoutLongInteger(digits: string, branches: JsonSchema[], path: Step[]): unknown {
+    if (!this.#isMeantAsNumber(digits, branches, path)) return digits;
     this.#taken.push({ path, value: BigInt(digits) });
     // The nearest number that zod takes, so that bounds still hold.
     return Math.sign(Number(digits)) * Number.MAX_SAFE_INTEGER;

@@ -1,4 +1,4 @@
-import { isRecord, type LongIntegers } from '../base/json.ts';
+import { isRecord, type LongNumbers } from '../base/json.ts';
 import { InvalidArguments, quote } from '../base/refusal.ts';
 import { type Arguments, nameList, readArguments, readAsGiven } from './arguments.ts';
 import { fold } from './coerce.ts';
@@ -11,7 +11,7 @@ const MARKS_OF_N8N = ['toolCallId', 'sessionId', 'chatInput'];
 const ADDED_BY_N8N = [...MARKS_OF_N8N, 'action', 'tool'];
 
 /** A change without an argument that its caller gave is another change, such as a whole refund in place of a part. */
-export function readChangeArguments(schema: CompiledSchema, given: unknown, written?: LongIntegers): Arguments {
+export function readChangeArguments(schema: CompiledSchema, given: unknown, written?: LongNumbers): Arguments {
   if (schema.isAsGiven && !namesAll(schema.json) && isRecord(given)) return readOpenArguments(schema, given, written);
   const args = (schema.isAsGiven ? readAsGiven : readArguments)(schema, given, written);
   if (args.refusal || args.ignored.length === 0) return args;
@@ -25,7 +25,7 @@ export function readChangeArguments(schema: CompiledSchema, given: unknown, writ
 }
 
 /** Names that the schema does not list go on to the API. A host's own must not, and nor must a listed one misspelled. */
-function readOpenArguments(schema: CompiledSchema, given: Record<string, unknown>, written?: LongIntegers): Arguments {
+function readOpenArguments(schema: CompiledSchema, given: Record<string, unknown>, written?: LongNumbers): Arguments {
   const { properties = {} } = schema.json;
   const unlisted = Object.keys(given).filter((name) => !Object.hasOwn(properties, name));
   // An API may well have a sessionId of its own.

@@ -1,4 +1,4 @@
-import { isRecord, type LongIntegers, longIntegersIn, parseJson } from '../base/json.ts';
+import { isRecord, type LongNumbers, longNumbersIn, parseJson, parseWithLongDecimals } from '../base/json.ts';
 import { alternativesOf, isRuledOut, listed, namesAll, takes } from './json-schema.ts';
 import { isBlank } from './placeholders.ts';
 import type { JsonSchema } from './schema.ts';
@@ -15,18 +15,18 @@ export const coerce = (value: unknown, schema: unknown): unknown => new Coercion
 
 /**
  * The same for arguments that go on to an API, where a null, an empty text or a list of one may mean something that the
- * schema does not say. So nothing is left out or unwrapped. `written` gains the long integers of JSON inside a text.
+ * schema does not say. So nothing is left out or unwrapped. `written` gains the long numbers of JSON inside a text.
  */
-export const coerceTypes = (value: unknown, schema: unknown, written: LongIntegers): unknown =>
+export const coerceTypes = (value: unknown, schema: unknown, written: LongNumbers): unknown =>
   new Coercion(schema, written).value(value, schema);
 
 class Coercion {
   readonly #root: unknown;
-  readonly #written?: LongIntegers;
+  readonly #written?: LongNumbers;
   readonly #keepsAll: boolean;
   #unpacked = 0;
 
-  constructor(root: unknown, written?: LongIntegers) {
+  constructor(root: unknown, written?: LongNumbers) {
     this.#root = root;
     this.#written = written;
     this.#keepsAll = written !== undefined;
@@ -63,11 +63,13 @@ class Coercion {
     if (/^(false|no)$/i.test(text)) return [false];
     if (text === '0' || text === '1') return [Number(text), text === '1'];
     if (/^[+-]?\d+$/.test(text)) return Number.isSafeInteger(Number(text)) ? [Number(text)] : [];
-    const json = parseJson(text);
-    if (json === undefined || typeof json === 'string' || !this.#isModest(json, 0)) return [];
+    const parsed = parseJson(text);
+    if (parsed === undefined) return [];
+    const json = parseWithLongDecimals(text) ?? parsed;
+    if (typeof json === 'string' || !this.#isModest(json, 0)) return [];
     // The word must not clear a field.
     if (json === null && this.#keepsAll) return [];
-    for (const found of longIntegersIn(text)) this.#written?.add(found);
+    for (const found of longNumbersIn(text)) this.#written?.add(found);
     return [json];
   }
 

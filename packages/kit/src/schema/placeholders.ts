@@ -1,5 +1,5 @@
 import type { StandardSchemaV1 } from '@modelcontextprotocol/server';
-import { isRecord } from '../base/json.ts';
+import { isRecord, valueAt } from '../base/json.ts';
 import { alternativesOf, takes } from './json-schema.ts';
 import type { JsonSchema } from './schema.ts';
 
@@ -35,7 +35,7 @@ export function withoutRefusedPlaceholders(
   const copy = structuredClone(json);
   for (const path of new Map(issues.map(pathOf).map((path) => [path.join('.'), path])).values()) {
     const name = path.pop() ?? '';
-    const parent = path.reduce<unknown>((node, step) => Object(node)[step], copy);
+    const parent = valueAt(copy, path);
     if (!isRecord(parent) || !isBlank(parent[name])) return undefined;
     delete parent[name];
   }

@@ -1,5 +1,5 @@
 import type { RegisteredTool } from '@modelcontextprotocol/server';
-import { longIntegersIn } from '../base/json.ts';
+import { longNumbersIn } from '../base/json.ts';
 import type { Tool } from '../define/tool.ts';
 import type { ServedRequest } from './offers.ts';
 
@@ -15,12 +15,12 @@ export function forwardCall(ctx: ServedRequest): void {
   const params = { ...message.params, arguments: forwarded.arguments };
   // A model may have sent the arguments as JSON in a text.
   const packed = Object(message.params.arguments).arguments;
-  const longIntegers = typeof packed === 'string' ? longIntegersIn(packed.trim()) : message.longIntegers;
+  const longNumbers = typeof packed === 'string' ? longNumbersIn(packed.trim()) : message.longNumbers;
   ctx.via = via;
   ctx.target = forwarded.target;
   ctx.line.name = name;
   // The body keeps the name that was sent, because the SDK compares it with the Mcp-Name header.
-  ctx.message = { ...message, name, longIntegers, params: { ...params, name }, body: { ...message.body, params } };
+  ctx.message = { ...message, name, longNumbers, params: { ...params, name }, body: { ...message.body, params } };
 }
 
 /** So the SDK must know the tool by that name, and by the schema from which the client made its headers. */

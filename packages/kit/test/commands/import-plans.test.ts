@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { connectionFile, testFile } from '../../commands/import/feature-files.ts';
 import { nextSteps } from '../../commands/import/next-steps.ts';
 import { readOptions } from '../../commands/import/options.ts';
+import { toolFile } from '../../commands/import/tool-file.ts';
 import { planned } from '../support/imported.ts';
 import { projectAt, scratchFolder } from '../support/project.ts';
 
@@ -156,7 +157,42 @@ test.for([
   expect(readOptions([...args, '--name', 'desk'])).toMatchObject({ source: 'a.yaml', unasked });
 });
 
+const WHOLE = { type: 'integer' };
+
+test.for([
+  [{ page: {}, offset: {}, cursor: {} }, 'cursor'],
+  [{ after: {}, per_page: {}, page: {} }, 'page'],
+  [{ $top: {}, $skip: {} }, '$skip'],
+  [{ startAt: WHOLE, maxResults: WHOLE }, 'startAt'],
+  [{ start: WHOLE, limit: WHOLE }, 'start'],
+  [{ startIndex: WHOLE }, 'startIndex'],
+  [{ from: WHOLE, size: WHOLE }, 'from'],
+  [{ start: { description: 'The index of the first result.' } }, 'start'],
+  [{ start: WHOLE }, undefined],
+  [{ start: WHOLE, end: WHOLE, limit: WHOLE }, undefined],
+  [{ start: { ...WHOLE, description: 'Offset in seconds since the epoch.' }, limit: WHOLE }, undefined],
+  [{ start: { ...WHOLE, description: 'The page to start with.' }, limit: WHOLE }, undefined],
+  [{ start: { type: 'string', format: 'date' }, maxResults: WHOLE }, undefined],
+])('a read with the parameters %j pages by %s', async ([schemas, name]) => {
+  const parameters = Object.entries(schemas).map(([name, schema]) => ({ name, in: 'query', schema }));
+  const [tool] = (await plan({ paths: { '/a': { get: { parameters } } } })).tools;
+  expect(/cursor: "(.*?)"/.exec(toolFile('desk', tool.name, tool.plan))?.[1]).toBe(name);
+});
+
 describe('an awkward document', () => {
+  test.for(['\r', '\r\n'])('whose lines end with %j is imported', async (end) => {
+    const lines = [
+      '# Desk',
+      'openapi: 3.0.0',
+      'servers: [url: https://desk.example]',
+      'paths:',
+      '  /a:',
+      '    get: {}',
+    ];
+    files.write('lines.yaml', lines.join(end));
+    expect((await planned(files, join(files.folder, 'lines.yaml'))).tools).toHaveLength(1);
+  });
+
   const named = (name) => ({ $ref: `#/components/schemas/${name}` });
   const many = (count, make) => Object.fromEntries(Array.from({ length: count }, (_, n) => make(n)));
 

@@ -2,6 +2,7 @@ import { fromJsonSchema } from '@modelcontextprotocol/server';
 import * as fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import * as z from 'zod';
+import { isLongDecimal } from '../../src/base/decimals.ts';
 import { parseArguments } from '../../src/schema/arguments.ts';
 import { coerce } from '../../src/schema/coerce.ts';
 import { paged } from '../../src/schema/paging.ts';
@@ -267,4 +268,10 @@ test.for([
 
 test('a refusal names the first few faults, and counts the rest', () => {
   expect(() => field(z.array(z.int()), Array(100).fill('x'))).toThrow(/field\.4: [^;]+; and 95 more\. /);
+});
+
+test('no number counts as a long decimal, to however many digits it is printed', () => {
+  const numbers = fc.double({ noNaN: true, noDefaultInfinity: true });
+  const isHeld = (number, digits) => !isLongDecimal(String(number)) && !isLongDecimal(number.toPrecision(digits));
+  fc.assert(fc.property(numbers, fc.integer({ min: 17, max: 60 }), isHeld), { seed: 1, numRuns: 500 });
 });

@@ -237,6 +237,16 @@ describe('a webhook', () => {
     expect(hooks.requested.filter((url) => url.endsWith('/elsewhere'))).toEqual([]);
   });
 
+  test("has its own webhook-id for each subscription, since the SDK's receiver drops an id that it has seen", async () => {
+    const ada = await server.user();
+    const both = [await subscribe(ada, 'user'), await subscribe(ada, 'user')];
+    await emit(ada, 'user', 'a');
+    for (const hook of both) await soon(hook.texts).toEqual(['a']);
+    const [first, second] = both.map(({ attempts }) => attempts[0]);
+    expect(first.eventId).toBe(second.eventId);
+    expect(first.webhookId).not.toBe(second.webhookId);
+  });
+
   test('tells of an event that it keeps refusing and goes on, but loses none while it is down', async () => {
     const ada = await server.user();
     const hook = await subscribe(ada, 'user', { status: () => 500 });

@@ -2,7 +2,6 @@ import { beforeEach, describe, expect, test } from 'vitest';
 import * as z from 'zod';
 import { forView } from '../../src/define/asides.ts';
 import { defineTool, requireListable } from '../../src/define/tool.ts';
-import { cursorParameterOf } from '../../src/results/cursor.ts';
 import { pickFields } from '../../src/results/fields.ts';
 import { API, KEY, startStock } from '../support/stock.ts';
 
@@ -140,6 +139,11 @@ describe('an API that names no next page', () => {
     ['has_more', 'skip', {}, 4, (at) => ({ has_more: +at < 18, items: from(+at, 7) })],
     ['a full page', 'offset', { limit: 9 }, 3, (at) => from(+at, 9)],
     ['a size that it has capped', 'offset', { limit: 500 }, 3, (at) => from(+at)],
+    ['a start from 0', 'start', {}, 3, (at) => from(+at)],
+    ['a start from 1', 'start', {}, 4, (at) => from((at ?? 1) - 1)],
+    ['a start from 1 and a total', 'startIndex', {}, 4, (at) => ({ total: 25, items: from((at ?? 1) - 1, 12) })],
+    ["the caller's start of 1", 'start', { start: 1 }, 2, (at) => ({ total: 25, items: from(at - 1, 24) })],
+    ['an offset from 1', 'offset', {}, 4, (at) => from((at ?? 1) - 1)],
     ['a second list', 'offset', {}, 3, (at) => ({ included: all, items: from(+at) })],
     [
       'a text that it calls an offset',
@@ -191,16 +195,59 @@ describe('an API that names no next page', () => {
     stock.answer = () => reply;
     expect(await follow({ cursor: 'page' })).toHaveLength(1);
   });
+});
+
+describe('a decimal with more digits than a number holds', () => {
+  const LONG = '1.234567890123456789';
+
+  test('keeps them in an excerpt, which still shows only what the tool left in the body', async () => {
+    stock.answer = () => ({ body: `{"secret":${LONG},"items":[${LONG},0.10000000000000001,1e400,2.50]}` });
+    const items = [LONG, 0.1, '1e400', 2.5];
+    for (const tool of ['list', 'create']) expect((await ada.call(tool, {})).data).toEqual({ secret: LONG, items });
+    expect((await ada.call('without_secret', {})).data).toEqual({ items });
+  });
+
+  test("keeps them in a reply, unless the field's schema asks for a number", async () => {
+    stock.answer = () => ({ body: `{"near":${LONG},"exact":${LONG}}` });
+    expect((await ada.call('prices', {})).data).toEqual({ near: Number(LONG), exact: LONG });
+  });
 
   test.for([
-    [['page', 'offset', 'cursor'], 'cursor'],
-    [['after', 'per_page', 'page'], 'page'],
-    [['$top', '$skip'], '$skip'],
-    [['startAt', 'maxResults'], 'startAt'],
-    [['startAt', 'endAt'], undefined],
-  ])('of %j, an import pages by %s', ([names, name]) => {
-    expect(cursorParameterOf(names)).toBe(name);
+    ['keep', `{"amount":${LONG}}`, 'amount'],
+    ['keep', `{"amount":"${LONG}"}`, 'amount'],
+    ['keep', '{"amount":90071992547409.93}', 'amount'],
+    ['keep', '{"amount":1e-400}', 'amount'],
+    ['pass_on', `{"amount":${LONG}}`, 'amount'],
+    ['pass_on', `{"more":{"of":[${LONG}]}}`, 'more.of.0'],
+  ])('is refused by name in %s %s', async ([tool, args, name]) => {
+    expect((await ada.tool(tool, args)).text).toMatch(new RegExp(`^invalid_input: ${name}: .*more digits than`));
+    expect(requests).toEqual([]);
   });
+
+  test('arrives whole as an argument that takes text', async () => {
+    stock.answer = () => ({ body: {} });
+    await ada.call('pass_on', `{"text":${LONG},"unlisted":"${LONG}"}`);
+    expect(requests[0].json).toEqual({ text: LONG, unlisted: LONG });
+  });
+
+  test.for(['0.1000000000000000055', '0.10000000000000000555', '0.10000000000000001', '0.100000000000000000000'])(
+    'is not %s, which only spells a number out',
+    async (spelled) => expect((await ada.call('keep', `{"amount":${spelled}}`)).data).toEqual({ amount: 0.1 }),
+  );
+});
+
+test('an argument named __proto__ is passed on, refused or noted like any other', async () => {
+  stock.answer = () => ({ body: {} });
+  const args = '{"__proto__":"a"}';
+  await ada.call('pass_on', args);
+  expect(JSON.stringify(requests[0].json)).toBe(args);
+  for (const [tool, given] of [
+    ['create', args],
+    ['keep', args],
+    ['keep', `{"tags":${args}}`],
+  ])
+    expect((await ada.tool(tool, given)).text).toMatch(/^invalid_input: .*no such arguments: "(tags\.)?__proto__"/);
+  expect((await ada.tool('list', args)).result.content.at(-1).text).toMatch(/^Ignored.*"__proto__"/);
 });
 
 test.for([3000, 100_000])(

@@ -47,10 +47,10 @@ const SENDERS = {
   }),
 };
 
-async function deliver(route, content, { headers, changed = '', ...given } = {}) {
+async function deliver(route, content, { headers, changed = '', sender = route, ...given } = {}) {
   const body = typeof content === 'string' ? content : JSON.stringify(content);
   const delivery = { id: randomUUID(), secret: SECRET, time: now(), ...given };
-  const signed = await (SENDERS[route] ?? SENDERS.stripe)(body, delivery);
+  const signed = await (SENDERS[sender] ?? SENDERS.stripe)(body, delivery);
   const init = { method: 'POST', body: body + changed, headers: { ...signed, ...headers } };
   const response = await fetch(`${server.origin}/webhooks/${route}`, init);
   return { status: response.status, text: await response.text() };
@@ -83,6 +83,19 @@ describe.for([
       expect((await deliver(route, eventOf(randomUUID()), wrong)).status).toBe(401);
     expect(await handled()).toEqual([]);
   });
+});
+
+test('a delivery is not replayed under other headers if its id and its state are read from the body', async () => {
+  const statuses = [];
+  for (const financial_status of ['pending', 'paid', 'paid'])
+    statuses.push((await deliver('orders', { id: 7, financial_status }, { sender: 'shopify' })).status);
+  expect([statuses, (await handled()).length]).toEqual([[400, 204, 204], 1]);
+});
+
+test('a long decimal keeps its digits, unless the input asks for a number', async () => {
+  const exact = '1.234567890123456789';
+  await deliver('priced', `{"id":"a","near":${exact},"exact":${exact}}`);
+  expect(await handled()).toEqual([[null, { id: 'a', near: Number(exact), exact }]]);
 });
 
 test('a type that is not listed is acknowledged, though its body fits', async () => {
