@@ -271,7 +271,9 @@ test('a refusal names the first few faults, and counts the rest', () => {
 });
 
 test('no number counts as a long decimal, to however many digits it is printed', () => {
-  const numbers = fc.double({ noNaN: true, noDefaultInfinity: true });
-  const isHeld = (number, digits) => !isLongDecimal(String(number)) && !isLongDecimal(number.toPrecision(digits));
-  fc.assert(fc.property(numbers, fc.integer({ min: 17, max: 60 }), isHeld), { seed: 1, numRuns: 500 });
+  const cases = fc.tuple(fc.double({ noNaN: true, noDefaultInfinity: true }), fc.integer({ min: 17, max: 60 }));
+  const printed = fc
+    .sample(cases, { seed: 1, numRuns: 500 })
+    .flatMap(([n, digits]) => [String(n), n.toPrecision(digits)]);
+  expect(printed.filter(isLongDecimal)).toEqual([]);
 });
