@@ -270,10 +270,10 @@ test('a refusal names the first few faults, and counts the rest', () => {
   expect(() => field(z.array(z.int()), Array(100).fill('x'))).toThrow(/field\.4: [^;]+; and 95 more\. /);
 });
 
-test('no number counts as a long decimal, to however many digits it is printed', () => {
-  const cases = fc.tuple(fc.double({ noNaN: true, noDefaultInfinity: true }), fc.integer({ min: 17, max: 60 }));
-  const printed = fc
-    .sample(cases, { seed: 1, numRuns: 500 })
-    .flatMap(([n, digits]) => [String(n), n.toPrecision(digits)]);
-  expect(printed.filter(isLongDecimal)).toEqual([]);
+test('no number counts as a long decimal, to however many digits it is printed', async () => {
+  const numbers = fc.double({ noNaN: true, noDefaultInfinity: true });
+  const property = fc.asyncProperty(numbers, fc.integer({ min: 17, max: 60 }), async (number, digits) => {
+    expect([String(number), number.toPrecision(digits)].filter(isLongDecimal)).toEqual([]);
+  });
+  await fc.assert(property, { seed: 1, numRuns: 500 });
 });
