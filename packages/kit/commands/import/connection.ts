@@ -1,5 +1,6 @@
 import { quote } from '../../src/base/refusal.ts';
-import { BEARER, type ConnectionDefinition, type KeyPlace } from '../../src/connections/definition.ts';
+import { BEARER, type ConnectionDefinition } from '../../src/connections/definition.ts';
+import { keyForm } from '../../src/connections/send-as.ts';
 import { BASE_URL_RULE, isBaseUrl } from '../../src/connections/settings.ts';
 import { prose } from './code.ts';
 import { list, type Node, type OpenApi, type Operation, record, text } from './openapi.ts';
@@ -97,9 +98,6 @@ function sendAsOf(schemes: Scheme[]): Described['sendAs'] {
   if (places.includes('basic')) return 'basic';
   return places.length > 1 ? places.map((place) => (typeof place === 'object' ? place : BEARER)) : places[0];
 }
-
-export const keyForm = (places: KeyPlace[]): string =>
-  places.map((place) => ('query' in place ? place.query : place.header)).join(':');
 
 /** The feature's name as the document's title spells it, or else that title if it is short. */
 function titleOf({ root }: OpenApi, name: string): string {

@@ -18,12 +18,12 @@ export interface Project {
 export function planFeature(document: OpenApi, options: Omit<Options, 'source'>, project: Project) {
   const chosen = choose(document.operations, options.only, options.tags, options.search);
   // A second import adds to the first, so the connection has to serve the tools of both.
-  const names = { ...project.imported };
-  const withTools = () => document.operations.filter(({ method, path }) => names[`${method} ${path}`]);
-  const unscoped = describeConnection(document, [...new Set([...chosen, ...withTools()])], options);
+  const operationsIn = (names: Record<string, string>) =>
+    document.operations.filter(({ method, path }) => names[`${method} ${path}`]);
+  const unscoped = describeConnection(document, [...new Set([...chosen, ...operationsIn(project.imported)])], options);
   const longest = longestNameBeside(project.server);
-  const { tools, skipped } = planTools(document, chosen, unscoped, names, project.taken, longest);
-  const connection = withScopes(unscoped, document, withTools());
+  const { tools, skipped, names } = planTools(document, chosen, unscoped, project.imported, project.taken, longest);
+  const connection = withScopes(unscoped, document, operationsIn(names));
   const asks = whichAsk(document, tools, options.unasked);
   return { connection, tools, skipped, names, asks, toFill: leftToFill(document, connection, tools) };
 }

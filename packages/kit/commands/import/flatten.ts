@@ -1,5 +1,6 @@
 import { isRecord } from '../../src/base/json.ts';
-import { all, MAX_DEPTH, merge, once, propertiesOf } from './merge.ts';
+import { typeOf } from '../../src/schema/json-schema.ts';
+import { intersection, MAX_DEPTH, memoized, merge, propertiesOf } from './merge.ts';
 import { isTrue, keyword, list, type Node, type OpenApi, record, text } from './openapi.ts';
 
 const flattened = new WeakMap<object, Node>();
@@ -11,7 +12,7 @@ const SHAPING = ['allOf', 'oneOf', 'anyOf', 'discriminator', 'properties', 'requ
  */
 export function flatten(document: OpenApi, node: unknown, depth = 0): Node {
   if (!isRecord(node) || depth > MAX_DEPTH) return {};
-  return once(flattened, node, {}, () => {
+  return memoized(flattened, node, {}, () => {
     const { $ref, ...beside } = node;
     // A reference that only adds words shares the work, and the properties, of what it names.
     const isPlain = typeof $ref === 'string' && !SHAPING.some((word) => word in beside);
@@ -37,11 +38,12 @@ function withChoice(given: Node, choice: Node[]): Node {
   const schema = [...choice, ...alternatives].some(isNullable) ? { ...given, nullable: true } : given;
   const [first, ...others] = branches;
   if (!first) return schema;
-  if (others.length === 0) return all([first, schema]);
+  if (others.length === 0) return intersection([first, schema]);
   // A branch with no type may only say what an object requires, or may allow anything.
   const isOfObject = (branch: Node) =>
     isObject(branch) || (typesOf(branch).length === 0 && (isObject(schema) || list(branch.required).length > 0));
-  if ([schema, ...branches].some(isObject) && branches.every(isOfObject)) return all([either(branches), schema]);
+  if ([schema, ...branches].some(isObject) && branches.every(isOfObject))
+    return intersection([unionOfObjects(branches), schema]);
   if (branches.every((branch) => valuesOf(branch).length > 0)) return { ...constants(branches), ...schema };
   return {
     description: first.description,
@@ -51,7 +53,7 @@ function withChoice(given: Node, choice: Node[]): Node {
 }
 
 /** The API is left to judge which properties go together. */
-function either(branches: Node[]): Node {
+function unionOfObjects(branches: Node[]): Node {
   const required = list(branches[0]?.required).filter((name) =>
     branches.every((branch) => list(branch.required).includes(name)),
   );
@@ -77,7 +79,6 @@ export function typesOf(schema: Node): string[] {
   if (stated.length > 0) return stated;
   if (schema.properties || schema.additionalProperties) return ['object'];
   if (schema.items) return ['array'];
-  const typeOf = (value: unknown) => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value);
   return [...new Set(valuesOf(schema).map(typeOf))];
 }
 
@@ -89,7 +90,7 @@ export const isNullable = (schema: Node): boolean =>
   typesOf(schema).includes('null') ||
   valuesOf(schema).includes(null);
 
-/** Its alternatives, or else itself. */
+/** A schema's alternatives, or the schema itself if it has none. */
 export const branchesOf = (schema: Node): Node[] => (schema.anyOf ? list(schema.anyOf).map(record) : [schema]);
 
 export const isObject = (schema: Node): boolean =>
@@ -112,7 +113,7 @@ const listed = new WeakMap<object, Property[]>();
 
 /** The required ones, and the first of the others. */
 export function propertiesIn(document: OpenApi, schema: Node): Property[] {
-  return once(listed, record(schema.properties), [], () => {
+  return memoized(listed, record(schema.properties), [], () => {
     const required = new Set(list(schema.required));
     return Object.keys(record(schema.properties))
       .filter((name, place) => place < MOST_OPTIONAL || required.has(name))

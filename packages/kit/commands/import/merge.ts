@@ -12,7 +12,7 @@ export const MAX_DEPTH = 100;
 const ANYTHING: Merged = { own: {}, choices: [] };
 
 /** Works out one result for each node of a document, and keeps it. A node that leads back to itself gets `meanwhile`. */
-export function once<Result>(known: WeakMap<object, Result>, node: object, meanwhile: Result, make: () => Result) {
+export function memoized<Result>(known: WeakMap<object, Result>, node: object, meanwhile: Result, make: () => Result) {
   if (!known.has(node)) {
     known.set(node, meanwhile);
     try {
@@ -29,11 +29,11 @@ const merged = new WeakMap<object, Merged>();
 
 export function merge(document: OpenApi, node: unknown, depth = 0): Merged {
   if (!isRecord(node) || depth > MAX_DEPTH) return ANYTHING;
-  return once(merged, node, ANYTHING, () => {
+  return memoized(merged, node, ANYTHING, () => {
     const { $ref, allOf, oneOf, anyOf, discriminator, ...stated } = node;
     const parents = [...(typeof $ref === 'string' ? [document.target($ref)] : []), ...list(allOf)];
     const parts = parents.map((parent) => merge(document, parent, depth + 1));
-    const own = all([...parts.map((part) => part.own), stated]);
+    const own = intersection([...parts.map((part) => part.own), stated]);
     // A subtype has made its base's choice. Going through the others again would take exponential time.
     const inherited = parts.flatMap((part) => part.choices).filter((choice) => !choice.has(node));
     const alternatives = list(oneOf ?? anyOf).map((branch) => referredBy(document, branch));
@@ -53,7 +53,7 @@ const heirs = new WeakMap<OpenApi, Map<unknown, [unknown, unknown][]>>();
 /** Those that its discriminator names, and those that extend it. */
 function subtypesOf(document: OpenApi, base: Node): unknown[] {
   const named = record(record(document.root.components).schemas);
-  const byBase = once(heirs, document, new Map(), () => {
+  const byBase = memoized(heirs, document, new Map(), () => {
     const pairs = Object.values(named).flatMap((heir) =>
       list(record(heir).allOf).map((part): [unknown, unknown] => [document.find(text(record(part).$ref)), heir]),
     );
@@ -67,7 +67,7 @@ function subtypesOf(document: OpenApi, base: Node): unknown[] {
 }
 
 /** Allows whatever fits all of them. Where they differ, the last one is taken, and the API judges the rest. */
-export function all(schemas: Node[]): Node {
+export function intersection(schemas: Node[]): Node {
   const hasProperties = schemas.some(({ properties }) => properties);
   return {
     ...Object.fromEntries(schemas.flatMap((schema) => Object.entries(schema))),

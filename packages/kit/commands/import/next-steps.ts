@@ -1,7 +1,8 @@
 import { BEARER, type KeyPlace } from '../../src/connections/definition.ts';
 import { callbackUrl } from '../../src/connections/links.ts';
+import { keyForm } from '../../src/connections/send-as.ts';
 import { settingName } from '../../src/connections/settings.ts';
-import { type Described, keyForm } from './connection.ts';
+import type { Described } from './connection.ts';
 
 /** Exactly what the owner still has to set. */
 export function nextSteps(connection: Described, toFill: string[]): string {

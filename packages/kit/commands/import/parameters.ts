@@ -86,7 +86,10 @@ function inQuery(document: OpenApi, argument: Argument, declared: Node, { method
   if (properties.length === 0 || isLong(properties) || schema.additionalProperties) return [{ ...argument, style }];
   // In this style, each property of an object is a parameter of its own.
   return properties.map(({ name, schema, isRequired }) => ({
-    ...{ name, sentAs: name, place: argument.place, schema },
+    name,
+    sentAs: name,
+    place: argument.place,
+    schema,
     isRequired: argument.isRequired && isRequired,
   }));
 }

@@ -142,7 +142,7 @@ function ofType(document: OpenApi, schema: Node, type: string, detail: Detail, l
     }
     case 'integer':
     case 'number':
-      if (type === 'integer' && /^u?int64$/.test(text(schema.format)) && !isModest(schema.maximum)) return INT64;
+      if (type === 'integer' && /^u?int64$/.test(text(schema.format)) && !isSmallBound(schema.maximum)) return INT64;
       return bounded(
         type === 'integer' ? 'z.int()' : 'z.number()',
         schema.minimum,
@@ -186,10 +186,10 @@ function enumOf(schema: Node, type: string, detail: Detail): Zod | undefined {
 }
 
 /** The largest value of a machine's integer tells a model nothing. */
-const isModest = (bound: unknown) => /^-?\d{1,9}$/.test(text(bound));
+const isSmallBound = (bound: unknown) => /^-?\d{1,9}$/.test(text(bound));
 
 function bounded(code: string, min: unknown, max: unknown, sample: (least?: number, most?: number) => unknown): Zod {
-  const [least, most] = [min, max].map((bound) => (isModest(bound) ? Number(bound) : undefined));
+  const [least, most] = [min, max].map((bound) => (isSmallBound(bound) ? Number(bound) : undefined));
   const limits = [least !== undefined && `.min(${least})`, most !== undefined && `.max(${most})`]
     .filter(Boolean)
     .join('');

@@ -15,7 +15,7 @@ const COLLECTIONS: Record<string, Spelling> = {
 const DELIMITED: Record<string, Spelling> = { form: 'comma', spacedelimited: 'space', pipedelimited: 'pipe' };
 
 /** A schema with no type may be anything. */
-export const mayBe = (schema: Node, type: string): boolean =>
+const mayBe = (schema: Node, type: string): boolean =>
   branchesOf(schema).some((branch) => typesOf(branch).length === 0 || typesOf(branch).includes(type));
 
 const isCompound = (schema: Node) => mayBe(schema, 'array') || mayBe(schema, 'object');

@@ -10,16 +10,20 @@ export interface ImportedTool {
   plan: Plan;
 }
 
-/** `names` has the tools of earlier imports by method and path, and gains the new ones. `taken` has the project's others. */
+/**
+ * `earlier` has the names of earlier imports' tools, by method and path, and `taken` those of all the project's tools.
+ * The result's `names` is `earlier` with the new tools added.
+ */
 export function planTools(
   document: OpenApi,
   operations: Operation[],
   connection: Described,
-  names: Record<string, string>,
+  earlier: Record<string, string>,
   taken: string[],
   longestName = 64,
 ) {
   const schemes = connection.auth === 'none' ? undefined : connection.schemes;
+  const names = { ...earlier };
   const others = new Set(taken);
   const variables = new Set([featureVariableOf(connection.name), ...Object.values(names).map(variableOf)]);
   const isTaken = (name: string) => others.has(name) || variables.has(variableOf(name));
@@ -38,5 +42,5 @@ export function planTools(
       skipped.push(`Skipped ${prose(operation.id, 200)}: ${failure.message}.`);
     }
   }
-  return { tools, skipped };
+  return { tools, skipped, names };
 }

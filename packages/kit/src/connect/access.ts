@@ -20,7 +20,7 @@ export function accessTo(catalog: Catalog, name: string): Access[] {
 /** To replace or remove a credential changes what tools do, so it takes a sign-in that could call one of them. */
 export function mayConnect(catalog: Catalog, principal: Principal, name: string): boolean {
   const rules = accessTo(catalog, name);
-  // Any feature may use one that no tool lists.
+  // If no tool lists the connection, any feature may be using it, so every scope is needed.
   return rules.length > 0 ? rules.some((access) => permits(principal, access)) : hasAllScopes(catalog, principal);
 }
 

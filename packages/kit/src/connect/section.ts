@@ -26,7 +26,7 @@ export const connectionsSection: Section = {
       if (isInUse && isConnectionName(name)) since.set(name, Number(row.connected_at));
     }
     const catalog = catalogOf(ctx);
-    // With those that the project has dropped, so that they can still be removed.
+    // Connections that the project no longer defines are listed too, so that they can be removed.
     const items = [...new Set([...offered, ...since.keys()])].map((name) => {
       const lacking = mayConnect(catalog, principal, name) ? undefined : neededToConnect(catalog, name);
       return entry(name, since.get(name), lacking);

@@ -16,7 +16,7 @@ import { refusalFor, whatWasSaid } from './status.ts';
 
 const DEFAULT_TIMEOUT = 15 * SECOND;
 const MAX_TRIES = 3;
-/** A longer wait is the caller's to decide on. */
+/** If the API asks for a longer wait, the caller is told and decides. */
 const MAX_WAIT = 5 * SECOND;
 
 export type Method = 'GET' | 'HEAD' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -48,7 +48,8 @@ async function request<Body>(
     if (failure) throw refusalFor(api, reply, failure);
     return (options.schema ? { ...reply, body: parseBody(api, reply, options.schema) } : reply) as Reply<Body>;
   } catch (failure) {
-    // Every effect of a connection is on the gate's record, which overrules this if a write may have gone through.
+    // The gate records every write of a connection, and overrules `definite` if one may have gone through.
+    // The error is marked and not copied, because later code tells its class, such as `DefinitionError`.
     if (failure instanceof Refusal && failure.code !== 'outcome_unknown') Object.assign(failure, { definite: true });
     throw failure;
   }
@@ -58,12 +59,15 @@ function prepare(api: Api, call: Caller, method: Method, url: URL, options: Send
   const { body, headers } = spellContent(options, api.spelling);
   const isWrite = !isRead({ method, url: url.href }, bodyFrom(body), options);
   // In `perform`, `call.fetch` has the operation's time-out. Elsewhere a read also ends when its client leaves.
-  const limits =
-    currentRecord()?.isInTask === false
-      ? []
-      : [AbortSignal.timeout(api.timeout ?? DEFAULT_TIMEOUT), ...(isWrite ? [] : [call.signal])];
+  const isInPerform = currentRecord()?.isInTask === false;
+  const limits: AbortSignal[] = [];
+  if (!isInPerform) limits.push(AbortSignal.timeout(api.timeout ?? DEFAULT_TIMEOUT));
+  if (!isInPerform && !isWrite) limits.push(call.signal);
   return {
-    ...{ method, isWrite, url, body },
+    method,
+    isWrite,
+    url,
+    body,
     headers: headersFor(api, call.origin, headers),
     signal: AbortSignal.any(limits),
   };
@@ -84,20 +88,20 @@ async function authorized(api: Api, credentials: Credentials, call: Caller, outg
 }
 
 async function withRetries({ isWrite, signal }: Outgoing, attempt: () => Promise<Exchanged>): Promise<Exchanged> {
-  // A step that has written before cannot run again, so it waits here if one more write is turned away unread.
+  // A task's step cannot run again once it has written, so a write of its that is rate-limited is retried here.
   const mayRetry = !isWrite || currentRecord()?.isInTask;
   for (let tries = 1; mayRetry && tries < MAX_TRIES; tries++) {
     const exchanged = await attempt().catch((failure: unknown) => {
       if (isWrite || signal?.aborted || !isUnavailable(failure)) throw failure;
     });
     const wait = exchanged?.failure?.wait ?? tries * (100 + Math.random() * 200);
-    if (exchanged && (!mayPass(exchanged, isWrite) || wait > MAX_WAIT)) return exchanged;
+    if (exchanged && (!isTemporary(exchanged, isWrite) || wait > MAX_WAIT)) return exchanged;
     await scheduler.wait(wait);
   }
   return attempt();
 }
 
-function mayPass({ reply: { status }, failure }: Exchanged, isWrite: boolean): boolean {
+function isTemporary({ reply: { status }, failure }: Exchanged, isWrite: boolean): boolean {
   if (failure?.kind === 'throttled') return !failure.mayHaveActed;
   return failure?.kind === 'unavailable' && !isWrite && status !== 501 && status <= 504;
 }

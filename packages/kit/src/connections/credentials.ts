@@ -12,7 +12,7 @@ import { type Stored, Vault } from './vault.ts';
 /** A call or a task. */
 export type Caller = BaseContext<string | undefined>;
 
-/** What a header can carry. Anything else would make the runtime throw an error that quotes it. */
+/** Whether a header can carry the token. For any other, the runtime would throw an error that quotes it. */
 export const isSendable = (token: string): boolean => /^[ -~]{1,4096}$/.test(token);
 
 /** A credential that the API has refused for one request. It `isDead` if the connection's `check` was refused too. */
@@ -31,10 +31,10 @@ export class Credentials {
     this.#api = api;
   }
 
-  /** The page to send the user to, unless they have a credential that is still in time, or can be renewed. */
+  /** The page to send the user to, unless their credential is unexpired or can be refreshed. */
   async missing(call: Caller): Promise<{ url: string; message: string } | undefined> {
     const api = this.#api;
-    // A caller for whom there is no address hears so before any question.
+    // These two throw if the caller has no base URL or the server no key, so that the call fails before any question.
     if (typeof api.baseUrl === 'function') baseUrlOf(api, call);
     if (!isStored(api)) this.#serverToken(call);
     if (!isStored(api) || (await this.#load(call))) return undefined;
@@ -61,7 +61,7 @@ export class Credentials {
     const kept = this.#kept.get(call)?.stored;
     if (kept?.token !== token) return this.#tokenFor(call, to, kept ?? this.#askToConnect(call));
     if (!kept.refreshToken && !isDead) {
-      // Some endpoints answer so to anyone but an administrator, and then the credential is as good as before.
+      // Some endpoints answer 401 to anyone but an administrator, so one 401 is no reason to delete the credential.
       const doubt = "Either the user's credential no longer works, or their account may not do this.";
       this.#askToConnect(call, `${said} ${doubt} If other tools fail too, ask them to connect again at this link.`);
     }
@@ -107,7 +107,7 @@ export class Credentials {
     const api = this.#api;
     const vault = new Vault(api, call);
     return ungated(async () => {
-      // Before the lease, which has no time for discovery.
+      // The provider is discovered first, because the refresh's lease is too short to include that.
       const provider = stale.refreshToken ? await providerOf(api, call) : undefined;
       return provider ? (await import('./refresh.ts')).refresh(api, provider, vault, stale) : vault.drop(stale);
     });
@@ -122,7 +122,7 @@ export class Credentials {
     return token;
   }
 
-  /** Says what to do instead, to a caller whom the connection's page could not help. */
+  /** Throws, with another remedy, if the connection's page could not help this caller. */
   #requireAbleToConnect(call: Caller, why?: string): void {
     const { name, title, auth, connectedBy } = this.#api;
     if (connectedBy && !covers(call.scopes, connectedBy)) {
@@ -131,7 +131,7 @@ export class Credentials {
       throw new Refusal('connection_required', `${problem} ${remedy}\nconnect_url: ${connectUrl(call, name)}`);
     }
     if (auth !== 'sign-in') return;
-    // Only a key's user has no colon.
+    // A user from an identity provider has a colon in their name, and an access key's user has none.
     if (!call.user?.includes(':'))
       throw new Refusal('forbidden', `${title} is reached with a person's own sign-in, and an access key has none.`);
     // An outside issuer's tokens are made for this server, and must not be passed on.

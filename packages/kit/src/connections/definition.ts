@@ -90,7 +90,7 @@ interface KeyDefinition extends Common, Connected {
   auth: 'key';
   /** Tells a person where to get a key. */
   help?: string;
-  /** A read that any good key may make. With it, a bad key is refused on the page, and a stray 401 loses no good one. */
+  /** A read that any valid key may make. It validates a key when it is entered, and again before deleting it after a 401. */
   check?: Path;
 }
 
@@ -120,13 +120,13 @@ export const apis = new Map<string, Api>();
 
 export const signInApis = (): Api[] => [...apis.values()].filter(({ auth }) => auth === 'sign-in');
 
-/** Stands for all of those, which share one credential. */
+/** Stands for all connections with `auth: 'sign-in'`, which share one credential. */
 export const SIGN_IN_API: Api = { name: SIGN_IN_TOKEN, title: 'The identity provider', auth: 'sign-in', baseUrl: '' };
 
-/** Its credential is stored for a user or an organisation. */
+/** Whether the credential is stored for a user or an organisation. */
 export const isStored = ({ auth }: Pick<Api, 'auth'>): boolean => auth !== 'secret' && auth !== 'none';
 
-/** A person connects it on its page. */
+/** Whether a person connects it on its page. */
 export const isPersonal = ({ auth }: Pick<Api, 'auth'>): boolean => auth === 'oauth' || auth === 'key';
 
 export const isConnectionName = (name: string): boolean =>

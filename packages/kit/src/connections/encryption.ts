@@ -15,8 +15,8 @@ export function requireKeys(env: object): [string, ...string[]] {
 }
 
 /**
- * The settings with the keys for this connection's credentials. Every server keeps the token of a sign-in, and not
- * every one has CONNECTION_KEYS. Each has the client's secret, which is not stored either.
+ * The settings that hold the keys for this connection's credentials. A sign-in's token is stored even on a server with
+ * no CONNECTION_KEYS, so it gets one more key, derived from SIGN_IN_CLIENT_SECRET, which is never in the database.
  */
 export function keysFor({ auth }: Pick<Api, 'auth'>, env: object): object {
   const secret = setting(env, 'SIGN_IN_CLIENT_SECRET');

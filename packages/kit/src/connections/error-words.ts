@@ -1,14 +1,14 @@
 import { isRecord } from '../base/json.ts';
 
-// An error may hold whole records beside its words, as Stripe's holds a payment with its secret. So fields go by name.
+// An error may hold whole records, as Stripe's holds a payment with its secret. So only fields with known names are quoted.
 
 const WORDS = /^(message|msg|title|description|issue|reason|(error|user_?presentable)_?(description|message))$/i;
 const PLACE = /^(field|param|parameter|loc|location|path|pointer|property|name|target|needed|decline_code)$/i;
-/** Words again, or a list of errors, or an error for each field by its name. */
+/** These fields hold a message, a list of errors, or errors by field name. */
 const MORE =
   /^(errors?|details?|messages|error_?messages|issues|(field_?)?violations|(field|validation)_?errors|invalid.params)$/i;
 const WRAPPER = /^(source|extensions|response_metadata|inner_?error)$/i;
-/** Of an error object that is not under a field's name. */
+/** These are left out of an object whose other names are taken for the names of faulty fields. */
 const NOISE = /^(@?type|status|domain|resource|(doc|documentation|request_log)_url|url|input|value|stack\w*)$/i;
 
 const isText = (value: unknown) => [value].flat().every((part) => ['string', 'number'].includes(typeof part));
@@ -16,8 +16,9 @@ const isText = (value: unknown) => [value].flat().every((part) => ['string', 'nu
 /** What an API says is wrong, and in which field, from the usual shapes of an error. A page of HTML has nothing. */
 export function wordsIn(body: unknown): string {
   const found = [...new Set(partsOf(body, 0))].join('; ');
-  // Such as { "title": ["is too long"] } under other names than those above.
-  return found || !isRecord(body) || Object.keys(body).length === 0 ? found : shallow(body);
+  if (found || !isRecord(body)) return found;
+  // The body has none of the known names, so its outer fields are quoted as they are.
+  return shallow(body);
 }
 
 function partsOf(value: unknown, depth: number): string[] {

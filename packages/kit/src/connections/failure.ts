@@ -32,13 +32,13 @@ export interface Asked {
   body?: string;
 }
 
-/** Reads a reply as a success or a failure. `usual` is the failure that the kit sees in it. Undefined leaves it at that. */
+/** Reads a reply as a success or a failure. `usual` is the failure that the kit sees in it. Return undefined to keep that reading. */
 export type ReadReply = (
   reply: Reply,
   request: Asked & { usual?: Failure },
 ) => 'success' | FailureKind | Failure | undefined;
 
-/** In this order, so that `invalid_auth` is no invalid input, and `internal_limit` proves nothing. */
+/** The first match wins. So `invalid_auth` is `unauthorized`, and `internal_limit_exceeded` is a failure of the server. */
 const NAMES: [RegExp, FailureKind][] = [
   [
     /internal|fatal|unavailable|time.?out|timed.?out|server.?error|network|partial|went.wrong|^unknown(.error)?$/i,

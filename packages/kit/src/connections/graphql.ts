@@ -21,7 +21,7 @@ export function graphqlFailure({ body }: Reply, request: Asked): Failure | undef
   // By GraphQL's specification, a reply has `data` once execution has begun, and an error then has a `path`.
   // Not all servers keep to that when they break down.
   const hasBegun = 'data' in body || errors.some((error) => error.depth > 0 || (!error.kind && error.isBreakdown));
-  // A deeper error came while the result of a mutation was read. And a null `data` hides how any other mutation went.
+  // An error with a deeper path came after its mutation ran. With `data: null`, a second mutation's outcome is unknown.
   const isRefused =
     !hasData &&
     errors.every(({ kind, depth }) => kind && depth <= 1) &&

@@ -25,7 +25,7 @@ export function requireConnectable(api: Api, env: object): void {
   if (api.auth === 'oauth') requireSetting(env, settingName(api, 'CLIENT_ID'));
 }
 
-/** The link allows nothing. Its signature only lets the page turn away anyone but the user whom it was made for. */
+/** The link grants nothing. Its signature only lets the page turn away anyone but the user whom it was made for. */
 export function connectUrl(person: Person, name: string): string {
   const { env, origin } = person;
   const api = apis.get(name);

@@ -1,6 +1,6 @@
 /** What stands for a credential that an API has repeated. */
 export const HIDDEN = '[hidden]';
-/** The same inside other text, where the short one may be anyone's word, as in CSS. */
+/** The mask inside a longer text, where `[hidden]` alone could be ordinary text, as in CSS. */
 export const HIDDEN_IN_TEXT = `${HIDDEN}(a credential)`;
 /** Hiding a shorter text would garble replies that only happen to hold it. */
 const SHORTEST_SECRET = 8;
@@ -8,16 +8,16 @@ const SHORTEST_SECRET = 8;
 /** A key with no password is sent as the user's name. */
 export const asBasic = (token: string): string => btoa(token.includes(':') ? token : `${token}:`);
 
-export type Hide = (text: string, mask?: string) => string;
+export type Masker = (text: string, mask?: string) => string;
 
 /** Gives a function that hides these credentials in a text. Some APIs repeat one, in an error or a link. */
-export function hiding(...tokens: (string | undefined)[]): Hide {
+export function maskerFor(...tokens: (string | undefined)[]): Masker {
   const forms = tokens.flatMap((token) =>
     token ? [token, asBasic(token).replace(/=+$/, ''), ...secretsIn(token)] : [],
   );
   const secrets = [...new Set(forms)].filter(({ length }) => length >= SHORTEST_SECRET).sort(longestFirst);
   if (secrets.length === 0) return (text) => text;
-  // The pattern of a long token takes milliseconds to compile, and few replies hold even a piece of one.
+  // The full pattern takes milliseconds to compile, so a reply is first searched for a plain piece of each secret.
   const pieces = secrets.map((secret) =>
     secret
       .split(/[^a-z\d]/i)
@@ -34,7 +34,7 @@ const longestFirst = (a: string, b: string) => b.length - a.length;
 /** What some APIs want as the password when the key is the user's name. */
 const FILLER = /^(x[-_])?(api[-_]?)?(token|key|oauth-basic|password)$/i;
 
-/** Of `USER:PASSWORD`, or of a key after a word such as "Bearer". A user's name is often needed, and no secret. */
+/** The secret parts of `USER:PASSWORD` or `Bearer KEY`. A user's name is left visible, since tools often need it. */
 function secretsIn(token: string): string[] {
   const [, user = '', password = ''] = /^([^: ]*)[: ](.*)$/.exec(token) ?? [];
   if (FILLER.test(password) || password.length < SHORTEST_SECRET) return user.includes('@') ? [] : [user];

@@ -9,7 +9,7 @@ export function nextLinkIn(headers: Headers): string | undefined {
       .rel('next')
       .find(({ anchor }) => !anchor)?.uri;
   } catch {
-    // The reply is good all the same, and may be a write's.
+    // A malformed header must not fail the reply, which may be that of a write.
     return undefined;
   }
 }

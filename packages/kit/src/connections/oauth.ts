@@ -9,8 +9,8 @@ import type { Credential, Holder } from './vault.ts';
 
 // The OAuth client of one connection, made from its definition and settings.
 
-/** The secrets of one trip to the provider. */
-export type Attempt = { state: string; verifier: string };
+/** The secrets of one authorization request. */
+export type AttemptSecrets = { state: string; verifier: string };
 
 export async function openProvider(api: Api<OAuthDefinition>, holder: Holder) {
   const { env } = holder;
@@ -25,7 +25,9 @@ export async function openProvider(api: Api<OAuthDefinition>, holder: Holder) {
   };
   const metadata = await metadataOf(api, baseUrl).catch(failed);
   const client = new OAuthClient({
-    ...{ metadata, clientId, clientSecret },
+    metadata,
+    clientId,
+    clientSecret,
     clientAuth: api.clientAuth,
     tokenBody: api.tokenBody,
     readTokens: api.readTokens,
@@ -42,7 +44,7 @@ export async function openProvider(api: Api<OAuthDefinition>, holder: Holder) {
   return {
     clientId,
 
-    async start(callback: string): Promise<{ url: string; attempt: Attempt }> {
+    async start(callback: string): Promise<{ url: string; attempt: AttemptSecrets }> {
       const attempt = { state: generateRandomState(), verifier: generateRandomCodeVerifier() };
       return {
         url: await client.authorizationUrl({ ...attempt, callback }, attempt.state, parametersOf(api)),
@@ -51,8 +53,8 @@ export async function openProvider(api: Api<OAuthDefinition>, holder: Holder) {
     },
 
     /** The caller has already matched the `state` to this browser. */
-    async finish(returned: URLSearchParams, callback: string, attempt: Attempt): Promise<Credential> {
-      // Without discovery the issuer's name is not known. The connection's own callback does the work of `iss`.
+    async finish(returned: URLSearchParams, callback: string, attempt: AttemptSecrets): Promise<Credential> {
+      // Without discovery the issuer's name is not known. Each connection has its own callback, which prevents the same mix-up as `iss`.
       if (api.endpoints) returned.delete('iss');
       return credentialOf(await client.redeem({ ...attempt, callback }, returned).catch(failed));
     },
@@ -65,7 +67,7 @@ export async function openProvider(api: Api<OAuthDefinition>, holder: Holder) {
 
     async revoke(credential: Credential): Promise<void> {
       if (!api.revoke) return client.revoke(credential);
-      // A provider's own way takes an access token that still works.
+      // A dialect's `revoke` needs an access token that has not expired.
       const { refreshToken, expiresAt = Infinity } = credential;
       const live = refreshToken && expiresAt <= Date.now() ? await client.refresh(refreshToken) : credential;
       if (!live) return;

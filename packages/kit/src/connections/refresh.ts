@@ -8,7 +8,7 @@ import type { Api } from './definition.ts';
 import type { Provider } from './provider.ts';
 import type { Credential, Stored, Vault } from './vault.ts';
 
-/** For storing a new refresh token, which exists nowhere else. They add up to about eight seconds, inside the lease. */
+/** The pauses between tries to store a new refresh token, of which there is no other copy. They total eight seconds, inside the lease. */
 const PAUSES = [50, 200, 500, ...Array(7).fill(SECOND)];
 const LEASE = TOKEN_TIMEOUT + 12 * SECOND;
 
@@ -20,7 +20,7 @@ export async function refresh(api: Api, provider: Provider, vault: Vault, stale:
   while (!(await vault.lease(stale, LEASE))) {
     const current = await afterLease(vault, stale);
     if (current?.version !== stale.version) return current;
-    // The holder gave the lease back, so the provider is down. One that ran out means that the holder died.
+    // A released lease means that the provider is down. An expired one means that its holder died, so we try to take it.
     if (!current.leaseUntil)
       throw new Refusal('unavailable', `${api.title} did not renew the user's access. Try again shortly.`);
   }

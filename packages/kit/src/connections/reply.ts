@@ -1,6 +1,6 @@
 import { parseWithLongDecimals } from '../base/json.ts';
 import { maskJson, maskOf } from './hidden-values.ts';
-import type { Hide } from './mask.ts';
+import type { Masker } from './mask.ts';
 import { nextPageIn } from './next-link.ts';
 
 const MAX_REPLY_BYTES = 4 * 1024 * 1024;
@@ -50,7 +50,7 @@ function decode(bytes: Buffer, mediaType: string): string {
 }
 
 /** `unmasked` is the JSON as it came, if `hide` has changed it. */
-export async function replyFrom(response: Response, hide: Hide): Promise<{ reply: Reply; unmasked?: string }> {
+export async function replyFrom(response: Response, hide: Masker): Promise<{ reply: Reply; unmasked?: string }> {
   const headers = new Headers(response.headers);
   for (const [name, value] of response.headers) if (hide(value) !== value) headers.set(name, hide(value));
   const { text, isCut } = await readBounded(response);

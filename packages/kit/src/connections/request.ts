@@ -5,7 +5,7 @@ import { withHints } from '../outside/gate.ts';
 import { type Api, BEARER } from './definition.ts';
 import type { Failure } from './failure.ts';
 import { noteHidden } from './hidden-values.ts';
-import { asBasic, hiding } from './mask.ts';
+import { asBasic, maskerFor } from './mask.ts';
 import { failureIn } from './reading.ts';
 import { type Reply, replyFrom } from './reply.ts';
 import { placeKeys } from './send-as.ts';
@@ -106,7 +106,7 @@ async function sendOnce(
   isRedirected: boolean,
 ) {
   const { url, method, headers, body, signal } = withCredential(api, outgoing, token);
-  const hide = hiding(token, ...(Array.isArray(api.sendAs) ? (token?.split(':') ?? []) : []));
+  const hide = maskerFor(token, ...(Array.isArray(api.sendAs) ? (token?.split(':') ?? []) : []));
   let exchanged: Exchanged | undefined;
 
   async function read(response: Response): Promise<Exchanged> {

@@ -63,7 +63,7 @@ export function baseUrlOf(api: Api, { env, org }: { env: object; org?: string })
   return new URL(given);
 }
 
-/** No organisation has this name. */
+/** A name that no organisation can have. It shows whether the origin depends on the name. */
 const ANY_ORG = '-';
 
 /** The server's one key was made for one origin, so it may not follow an address that changes with the organisation. */

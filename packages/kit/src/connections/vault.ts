@@ -36,7 +36,7 @@ export function rowOf(api: Pick<Api, 'name' | 'title' | 'auth' | 'connectedBy'>,
   throw new DefinitionError(`The connection ${api.name} acts as a user. ${remedy}`);
 }
 
-/** With the origin in it, a new base URL is never sent a credential that was given for the old one. */
+/** What the encryption is bound to. It includes the origin, so a new base URL is never sent the old one's credential. */
 export const boundTo = (user: string, { name, auth }: Pick<Api, 'name' | 'auth'>, url?: URL): string[] => [
   'credential',
   user,
@@ -53,7 +53,7 @@ export function bindingOf(api: Api, holder: Holder): string[] {
   return boundTo(user, { name, auth: api.auth }, api.auth === 'sign-in' ? undefined : baseUrlOf(api, holder));
 }
 
-/** One user's or organisation's credential for one connection. Each change names the version that it was decided on. */
+/** One user's or organisation's credential for one connection. A change applies only if the row still has the version that was read. */
 export class Vault {
   readonly #env: Env;
   readonly #keys: object;
@@ -73,7 +73,7 @@ export class Vault {
     this.#row = sql`user = ${this.#key.user} AND name = ${this.#key.name}`;
   }
 
-  /** One that cannot be decrypted counts as none, but stays, in case its key comes back. */
+  /** A credential that cannot be decrypted counts as missing. Its row stays, in case the key is restored. */
   async read(): Promise<Stored | undefined> {
     const row = await this.#run(sql`SELECT encrypted, version, lease_until FROM core_connections WHERE ${this.#row}`);
     const opened = row && (await decrypt<Credential>(this.#keys, this.#boundTo, String(row.encrypted)));

@@ -9,7 +9,7 @@ import type { EventOffer, Reading } from './log.ts';
 export const accessEnded = (): EventsError =>
   new EventsError('forbidden', 'forbidden: Your access to this event has ended. Sign in again, and subscribe anew.');
 
-/** An isolate trusts a credential for some seconds. What D1 knows against it stops a read at once, as it does a change. */
+/** An isolate caches a credential for some seconds. These guards let a block or a revocation in D1 stop a read at once. */
 export function guardsFor({ access }: Pick<EventOffer, 'access'>, principal: Principal | undefined): Guard[] {
   if (!principal) return [];
   const { user, org, keyHash, checkedAt: since, granted } = principal;

@@ -31,15 +31,15 @@ export const wakeSubscription = (env: Env, id: string) => wakeWork(env, { extens
 
 export function announce(env: Env, location: Location, notices: Notice[]): void {
   const distinct = new Map(notices.map((notice) => [`${notice.name} ${audienceOf(notice.recipient)}`, notice]));
-  const telling = tell(env, location, [...distinct.values()]);
+  const telling = notify(env, location, [...distinct.values()]);
   waitUntil(telling.catch((failure: unknown) => failure instanceof Paused || logFault(failure)));
 }
 
-async function tell(env: Env, location: Location, notices: Notice[]): Promise<void> {
+async function notify(env: Env, location: Location, notices: Notice[]): Promise<void> {
   if (location !== D1) await location.rules.object?.(env).getByName(location.id).syncToD1(false);
   const queries = notices.map(
     ({ name, recipient }) => sql`
-      SELECT id, NULL AS member FROM (${due(sql`${isAmong(recipient)} AND name = ${name}`)})
+      SELECT id, NULL AS member FROM (${dueSubscriptions(sql`${isAmong(recipient)} AND name = ${name}`)})
       UNION ALL SELECT NULL, user FROM (${membersOf(recipient.kind === 'handle' ? recipient.id : '')})`,
   );
   const answers = await withRetry(() => transact(d1Store(env.DB), queries));
@@ -67,15 +67,15 @@ function isAmong(recipient: Recipient): Sql {
   return recipient.kind === 'org' ? sql`org = ${recipient.org}` : sql`true`;
 }
 
-/** Those that wait after a failure have an alarm already. */
-const due = (which: Sql) => sql`
+/** This leaves out subscriptions that wait to retry, since each of those has an alarm. */
+const dueSubscriptions = (which: Sql) => sql`
   SELECT id FROM core_subscriptions AS subscription
   WHERE ${which} AND expires_at > ${Date.now()} AND retry_at <= ${Date.now()} ORDER BY cursor LIMIT ${WAKES_AT_ONCE}`;
 
-/** The cron's part. After a restore, this is what starts deliveries again. */
+/** The cron runs this. After a restore, this is what starts deliveries again. */
 export async function wakeWaiting(env: Env): Promise<void> {
   const reader = { user: sql`subscription.user`, org: sql`subscription.org` };
   const waiting = eventsFor(reader, sql`subscription.name`, sql`seq > subscription.cursor`, 1);
-  const rows = await select<{ id: string }>(d1Store(env.DB), due(sql`EXISTS (${waiting})`));
+  const rows = await select<{ id: string }>(d1Store(env.DB), dueSubscriptions(sql`EXISTS (${waiting})`));
   await Promise.all(rows.map(({ id }) => wakeSubscription(env, id)));
 }

@@ -47,20 +47,20 @@ export function recipientOf(
   return { kind: 'handle', id };
 }
 
-/** As core_events spells it. */
+/** The value of the column `core_events.audience`. */
 export function audienceOf(recipient: Recipient): string {
   if (recipient.kind === 'user') return `user ${recipient.org ?? ''} ${recipient.user}`;
   if (recipient.kind === 'handle') return `handle ${recipient.id}`;
   return recipient.kind === 'org' ? `org ${recipient.org}` : 'everyone';
 }
 
-/** Values, or the columns that hold them. */
+/** Who reads events. Each field is a value, or the SQL column that holds it. */
 export interface Reader {
   user: string | undefined | Sql;
   org?: string | Sql;
 }
 
-/** A query for the audiences that they are in now, but for the handles that they own. */
+/** A query for the audiences that the reader is in now. The handles that they own are found by `eventsFor`. */
 export const audiencesOf = ({ user, org }: Reader): Sql => sql`
   SELECT value FROM json_each(json_array('everyone', 'org ' || ${org}, 'user  ' || ${user}, 'user ' || ${org} || ' ' || ${user}))
   UNION ALL SELECT 'handle ' || handle FROM core_members WHERE core_members.user = ${user} AND role IS NOT NULL`;

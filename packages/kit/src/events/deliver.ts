@@ -11,7 +11,7 @@ import { d1Store, select } from '../storage/store.ts';
 import { accessEnded } from './access.ts';
 import { post, signedHeaders } from './callback.ts';
 import { type EventOffer, readEvents, resumeFrom } from './log.ts';
-import { stillMay, vouchedUntil } from './subscriber.ts';
+import { isStillAllowed, vouchedUntil } from './subscriber.ts';
 import { findSubscription, type Subscription } from './subscriptions.ts';
 
 // One subscription's deliveries, in order and one at a time. Its cursor moves only after the receiver's answer, so
@@ -59,16 +59,16 @@ async function deliverNext(ctx: RequestContext, subscription: Subscription, offe
     await update(env, subscription, sql`cursor = ${Number(cursor)}, failures = 0`);
     return false;
   }
-  if (!(await stillMay(ctx, subscriber, reader, offer.access))) return end(env, subscription, accessEnded());
+  if (!(await isStillAllowed(ctx, subscriber, reader, offer.access))) return end(env, subscription, accessEnded());
 
   const sendGap = (after: string) => send(subscription, `gap ${from}`, { type: 'gap', cursor: after });
   const position = truncated ? String(resumeFrom(from).position) : cursor;
   let outcome = await (truncated ? sendGap(position) : send(subscription, event?.eventId, { ...event, cursor }));
-  // The event is skipped only if the receiver takes the news of that. One that is down takes neither, and loses nothing.
-  const isHopeless = outcome === TOO_LARGE || (!isTaken(outcome) && subscription.failures + 1 >= ATTEMPTS);
+  // An event is skipped only if the receiver accepts a `gap` in its place. So a receiver that is down loses nothing.
+  const isHopeless = outcome === TOO_LARGE || (!isAccepted(outcome) && subscription.failures + 1 >= ATTEMPTS);
   if (isHopeless && !truncated) outcome = await sendGap(position);
 
-  if (isTaken(outcome)) {
+  if (isAccepted(outcome)) {
     const success = sql`cursor = ${Number(position)}, delivered_at = ${Date.now()}, failures = 0, last_error = NULL`;
     await update(env, subscription, success);
     return hasMore || truncated;
@@ -79,10 +79,13 @@ async function deliverNext(ctx: RequestContext, subscription: Subscription, offe
   return true;
 }
 
-const isTaken = (outcome: number | string): boolean =>
+const isAccepted = (outcome: number | string): boolean =>
   typeof outcome === 'number' && ((outcome >= 200 && outcome < 300) || outcome === GONE);
 
-/** Gives the receiver's status, or why there is none. A message with the same `key` has the same `webhook-id`. */
+/**
+ * Gives the receiver's status, or why there is none. A message with the same `key` has the same `webhook-id`. That id
+ * includes the subscription, because the SDK's receiver drops an id that it has seen for any subscription.
+ */
 async function send({ id, url, secret, previousSecret }: Subscription, key: unknown, message: object) {
   const secrets = previousSecret && previousSecret.expiresAt > Date.now() ? [secret, previousSecret.secret] : [secret];
   const body = JSON.stringify(message);

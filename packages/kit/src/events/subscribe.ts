@@ -34,7 +34,7 @@ export class WebhookRequest {
     this.#isSubscribing = ctx.message.method === 'events/subscribe';
   }
 
-  /** With none, the SDK lists no delivery by webhook. */
+  /** The SDK's options for webhooks. If they are empty, it does not offer that delivery. */
   options(): EventsOptions {
     const { env, principal, settings } = this.#ctx;
     if (!principal || !setting(env, KEYS_SETTING)) return {};

@@ -12,7 +12,7 @@ import type { Party } from '../base/org.ts';
 import type { RequestContext } from '../http/request-context.ts';
 import { accessEnded } from './access.ts';
 
-/** What a webhook's right to its events rests on. The credential itself is not kept. */
+/** What is needed to check a subscriber's access again. The credential itself is not kept. */
 export interface Subscriber {
   subject: Subject;
   scopes: string[];
@@ -34,12 +34,12 @@ export async function subscriberOf(ctx: RequestContext, principal: Principal): P
   return { subject: issued.props, scopes, grant: grantOf(token) };
 }
 
-/** An outside issuer cannot be asked, so its word lasts only as long as its token. */
+/** An outside issuer cannot be asked about a user, so their access ends when its token expires. */
 export const vouchedUntil = ({ subject }: Subscriber): number =>
   'token' in subject ? (subject.token.expiresAt ?? 0) : Infinity;
 
-/** Asks storage, and no cache. */
-export async function stillMay(
+/** Whether the subscriber may still get the event. This reads storage, and uses no cache. */
+export async function isStillAllowed(
   ctx: RequestContext,
   { subject, scopes, grant }: Subscriber,
   { user, org }: Party,

@@ -122,8 +122,8 @@ export function webhook<Event>(definition: Webhook<Event>): Handler<App> {
     c.var.ctx.defer(work.catch(() => {}));
     await work.catch((failure: unknown) => {
       // Often the very effect that set the event off still holds the handle. Some senders never repeat after a 4xx.
-      const mayPass = failure instanceof HandleInUse || failure instanceof WriteConflict;
-      if (!mayPass && !(failure instanceof Refusal && WORTH_RESENDING.includes(failure.code) && definition.perform))
+      const isTemporary = failure instanceof HandleInUse || failure instanceof WriteConflict;
+      if (!isTemporary && !(failure instanceof Refusal && WORTH_RESENDING.includes(failure.code) && definition.perform))
         throw failure;
       const { code, message } = mask(failure, line);
       throw new HttpError(503, code, message, { headers: { 'Retry-After': '30' } });

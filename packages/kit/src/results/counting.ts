@@ -1,8 +1,8 @@
 import type { Reply } from '../connections/reply.ts';
 import type { ApiPage } from './bookmark.ts';
-import { fold, itemsIn, leavesOf, OFFSET_PARAMETER, PAGE_PARAMETER, saysMore } from './cursor.ts';
+import { itemsIn, leavesOf, lettersOf, OFFSET_PARAMETER, PAGE_PARAMETER, saysMore } from './cursor.ts';
 import { digestOf, identitiesOf, idsOf } from './identity.ts';
-import { isModest } from './parts.ts';
+import { isShallow } from './parts.ts';
 
 // The next page of an API that names none, and leaves the caller to count items or pages.
 
@@ -12,7 +12,7 @@ const TOTAL_PAGES = /(totalpages?|pagecount|lastpage|^(meta|paging|pagination)?p
 const THIS_PAGE = /^(x|meta|paging|pagination|metapagination)?(page(number)?|currentpage)$/;
 
 export const isCounted = (parameter: string): boolean =>
-  OFFSET_PARAMETER.test(fold(parameter)) || PAGE_PARAMETER.test(fold(parameter));
+  OFFSET_PARAMETER.test(lettersOf(parameter)) || PAGE_PARAMETER.test(lettersOf(parameter));
 
 const wholeNumber = (value: unknown) => (/^\d{1,15}$/.test(String(value)) ? Number(value) : undefined);
 
@@ -25,13 +25,13 @@ const numberAt = (name: RegExp, facts: [string, unknown][]) =>
 /** Two pages with the same mark hold the same items. */
 async function markOf({ body }: Reply): Promise<string | undefined> {
   const items = itemsIn(body);
-  return items && isModest(items) ? digestOf(identitiesOf(items)) : undefined;
+  return items && isShallow(items) ? digestOf(identitiesOf(items)) : undefined;
 }
 
 /** A digest of the list's first (0) or last (-1) item. Without ids, two equal items may well be two things. */
 async function markOfItem({ body }: Reply, place: 0 | -1): Promise<string | undefined> {
   const items = itemsIn(body);
-  return items && isModest(items) && idsOf(items) ? digestOf(items.at(place)) : undefined;
+  return items && isShallow(items) && idsOf(items) ? digestOf(items.at(place)) : undefined;
 }
 
 /** Whether the API has gone back over what was shown, because it counts from 1 and we counted from 0. */
@@ -59,10 +59,10 @@ export async function pageByCount(
   if (!length || (given === undefined && sent[parameter] != null)) return undefined;
 
   const facts = [...leavesOf(reply.body), ...leavesOf(Object.fromEntries(reply.headers))];
-  const isOffset = OFFSET_PARAMETER.test(fold(parameter));
+  const isOffset = OFFSET_PARAMETER.test(lettersOf(parameter));
   const page = isOffset ? undefined : (given ?? numberAt(THIS_PAGE, facts));
   // A start that the caller gave may count from 1. Taking it so can offer an empty page, but skips no item.
-  const offset = (given ?? 0) - (fold(parameter).startsWith('start') ? 1 : 0);
+  const offset = (given ?? 0) - (lettersOf(parameter).startsWith('start') ? 1 : 0);
   const skipped = Math.max(0, isOffset ? offset : ((page ?? 0) - 1) * length);
   const passed = (earlier?.passed ?? skipped) + length;
 

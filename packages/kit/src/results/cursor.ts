@@ -2,7 +2,8 @@ import { isRecord } from '../base/json.ts';
 
 // How a reply names its next page. Documents do not say, so this goes by the names that APIs have in common.
 
-export const fold = (name: string) => name.toLowerCase().replace(/[^a-z]/g, '');
+/** `nextPageToken` and `next_page_token` both give `nextpagetoken`, which the patterns here match. */
+export const lettersOf = (name: string) => name.toLowerCase().replace(/[^a-z]/g, '');
 
 export const CURSOR_PARAMETER =
   /^((start|next|page|pagination)?cursor|(next|page|nextpage|pagination|continuation)token|continuation|marker)$/;
@@ -18,13 +19,13 @@ const LIST_FIELD = /(data|items|results|records|values?|entries|content|elements
 const WRAPPERS = 3;
 
 export const cursorIn = (headers: Headers): string | undefined =>
-  [...headers].find(([name]) => CURSOR_FIELD.test(fold(name)))?.[1];
+  [...headers].find(([name]) => CURSOR_FIELD.test(lettersOf(name)))?.[1];
 
 /** The values that lie outside any list, each with its path as one word. */
 export function leavesOf(value: unknown, path = '', depth = 0): [string, unknown][] {
   if (!isRecord(value)) return [[path, value]];
   if (depth === WRAPPERS) return [];
-  return Object.entries(value).flatMap(([name, entry]) => leavesOf(entry, path + fold(name), depth + 1));
+  return Object.entries(value).flatMap(([name, entry]) => leavesOf(entry, path + lettersOf(name), depth + 1));
 }
 
 /** The list that a reply is a page of. Undefined if it has none, or several of which any could be that. */
@@ -35,7 +36,7 @@ export function itemsIn(body: unknown): unknown[] | undefined {
   return filled.length === 1 ? filled[0]?.[1] : undefined;
 }
 
-/** Whether more follows, if the reply says so in as many words. */
+/** Whether more follows, if the reply has a field such as `has_more` or `is_last`. */
 export function saysMore(leaves: [string, unknown][]): boolean | undefined {
   for (const [path, value] of leaves) {
     if (typeof value === 'boolean' && MORE_FIELD.test(path)) return value;
@@ -68,9 +69,9 @@ export function nextInBody(body: unknown, parameter?: string): { link?: string; 
     const lastId = name === 'startingafter' ? Object(itemsIn(body)?.at(-1)).id : valueAt((path) => path === 'lastid');
     return cursor ?? valueAt((path) => AFTER_FIELD.test(path)) ?? (saysMore(leaves) ? lastId : undefined);
   }
-  return { link: isLink ? link : undefined, cursor: parameter && cursorFor(fold(parameter)) };
+  return { link: isLink ? link : undefined, cursor: parameter && cursorFor(lettersOf(parameter)) };
 }
 
-/** An API that names its next pages says by an empty name that there is none. */
+/** Whether the reply has an empty field such as `next_page: null`, which marks the last page. */
 export const namesNoNext = (body: unknown): boolean =>
   leavesOf(body).some(([path, value]) => !value && /next(page|offset)?(link|url|uri)?$/.test(path));

@@ -1,10 +1,10 @@
 import * as z from 'zod';
 import { nextLinkIn, queryOf } from '../connections/next-link.ts';
 import { isText, type Reply } from '../connections/reply.ts';
-import { shownHeaders } from '../connections/shown-headers.ts';
 import { currentRecord } from '../outside/gate.ts';
 import { Parts } from './parts.ts';
 import { bodyToShow, noteOf, roomBeside, showable } from './showable.ts';
+import { shownHeaders } from './shown-headers.ts';
 
 // For tools that pass JSON on without knowing its shape, as those of `npm run import` do.
 
@@ -20,7 +20,7 @@ export const Excerpt = z.object({
 });
 export type Excerpt = z.input<typeof Excerpt>;
 
-/** A model that followed one of these from a reply that was cut would skip the rest of it. */
+/** Fields with these names are cut first, since a model that followed a cursor from a cut reply would skip the rest of it. */
 const CURSOR = /cursor|^next_?(page|link|url|token|$)|nextlink|continuation/i;
 const MAX_LINK_LENGTH = 4000;
 

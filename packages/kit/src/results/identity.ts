@@ -16,14 +16,14 @@ export function idsOf(items: unknown[]): unknown[] | undefined {
 /** What tells a list's items apart: their ids, or else the whole items. */
 export const identitiesOf = (items: unknown[]): unknown[] => idsOf(items) ?? items;
 
-/** Which things it holds, in their order, whatever their other fields say. */
+/** The ids in a value, in their order and without their other fields. */
 export function outlineOf(value: unknown): unknown {
   if (Array.isArray(value)) return identitiesOf(value);
   if (!isRecord(value)) return null;
   return Object.entries(value).map(([name, entry]) => [name, ID_FIELDS.includes(name) ? entry : outlineOf(entry)]);
 }
 
-/** By Web Crypto, because this can be megabytes. */
+/** This uses Web Crypto, because the value can be megabytes long. */
 export async function digestOf(value: unknown): Promise<string> {
   const hash = await crypto.subtle.digest('SHA-256', Buffer.from(JSON.stringify(value)));
   return Buffer.from(hash, 0, 9).toString('base64url');

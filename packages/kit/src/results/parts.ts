@@ -24,12 +24,12 @@ export const sizeOf = (value: unknown): number => Buffer.byteLength(JSON.stringi
 
 const isContainer = (value: unknown): value is object => typeof value === 'object' && value !== null;
 
-/** Whether it can be shown as JSON. Anything else has to be shown as its text. */
-export function isModest(value: unknown, depth = 0, pathLength = 0): boolean {
+/** Whether clients can parse the value as JSON. A deeper one is shown as text. */
+export function isShallow(value: unknown, depth = 0, pathLength = 0): boolean {
   if (depth > MAX_DEPTH || pathLength > MAX_PATH_LENGTH) return false;
-  if (Array.isArray(value)) return value.every((item) => isModest(item, depth + 1, pathLength));
+  if (Array.isArray(value)) return value.every((item) => isShallow(item, depth + 1, pathLength));
   if (!isRecord(value)) return true;
-  return Object.keys(value).every((name) => isModest(value[name], depth + 1, pathLength + name.length));
+  return Object.keys(value).every((name) => isShallow(value[name], depth + 1, pathLength + name.length));
 }
 
 type Entry = [name: string | number, value: unknown];

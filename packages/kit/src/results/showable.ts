@@ -2,7 +2,7 @@ import { RESULT_BUDGET } from '../base/budget.ts';
 import { isPlainObject } from '../base/json.ts';
 import type { Reply } from '../connections/reply.ts';
 import { pickFields } from './fields.ts';
-import { isModest, sizeOf } from './parts.ts';
+import { isShallow, sizeOf } from './parts.ts';
 
 /** For the note on where a part ends, and for those that the kit adds to any result. */
 const RESERVED = 1600;
@@ -16,7 +16,7 @@ export const noteOf = (...notes: (string | false | undefined)[]): string | undef
 
 /** The reply's body with the digits of its long decimals, as text. A tool may have edited `body`, so that decides what is shown. */
 export function bodyToShow({ body, exactBody }: Reply): unknown {
-  return exactBody !== undefined && isModest(body) ? withDigits(body, exactBody) : body;
+  return exactBody !== undefined && isShallow(body) ? withDigits(body, exactBody) : body;
 }
 
 function withDigits(value: unknown, exact: unknown): unknown {
@@ -30,7 +30,7 @@ function withDigits(value: unknown, exact: unknown): unknown {
 
 /** The data as a client can take it, with only these fields. */
 export function showable(data: unknown, fields: string[] = []): { data: unknown; note?: string } {
-  if (!isModest(data)) return asText(data);
+  if (!isShallow(data)) return asText(data);
   if (fields.length === 0 || data === undefined) return { data };
   const picked = pickFields(data, fields);
   return { data: picked.data, note: picked.note?.slice(0, MAX_NOTE_LENGTH) };

@@ -41,8 +41,11 @@ export class SetAside {
       const name = path.at(-1) ?? '';
       const parent = valueAt(parsed, path.slice(0, -1));
       if (typeof parent !== 'object' || parent === null) continue;
-      // A default has taken the place of this null, or the schema has dropped this number.
-      if (value === null ? Object.hasOwn(parent, name) : name !== '__proto__' && !Object.hasOwn(parent, name)) continue;
+      const isPresent = Object.hasOwn(parent, name);
+      // A default has taken the place of this null.
+      if (value === null && isPresent) continue;
+      // The schema has dropped this number's field.
+      if (value !== null && !isPresent && name !== '__proto__') continue;
       Object.defineProperty(parent, name, { value, enumerable: true, writable: true, configurable: true });
     }
     return parsed;

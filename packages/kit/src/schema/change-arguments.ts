@@ -10,7 +10,7 @@ import type { CompiledSchema } from './schema.ts';
 const MARKS_OF_N8N = ['toolCallId', 'sessionId', 'chatInput'];
 const ADDED_BY_N8N = [...MARKS_OF_N8N, 'action', 'tool'];
 
-/** A change without an argument that its caller gave is another change, such as a whole refund in place of a part. */
+/** Refuses any argument that the schema would drop. Without it the change is another one, such as a whole refund in place of a part. */
 export function readChangeArguments(schema: CompiledSchema, given: unknown, written?: LongNumbers): Arguments {
   if (schema.isAsGiven && !namesAll(schema.json) && isRecord(given)) return readOpenArguments(schema, given, written);
   const args = (schema.isAsGiven ? readAsGiven : readArguments)(schema, given, written);
@@ -20,11 +20,11 @@ export function readChangeArguments(schema: CompiledSchema, given: unknown, writ
     : [];
   const unknown = args.ignored.filter((name) => !added.includes(name));
   if (unknown.length > 0) return refusing(schema, args, unknown);
-  // They differ from one sending to the next, and must not make two calls of one.
+  // n8n's fields differ in each resend, so they are left out of what identifies the call.
   return { ...args, json: without(args.json, added) };
 }
 
-/** Names that the schema does not list go on to the API. A host's own must not, and nor must a listed one misspelled. */
+/** Names that the schema does not list go on to the API. A host's own fields do not, and a misspelling of a listed name is refused. */
 function readOpenArguments(schema: CompiledSchema, given: Record<string, unknown>, written?: LongNumbers): Arguments {
   const { properties = {} } = schema.json;
   const unlisted = Object.keys(given).filter((name) => !Object.hasOwn(properties, name));

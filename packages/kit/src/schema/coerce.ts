@@ -66,16 +66,18 @@ class Coercion {
     const parsed = parseJson(text);
     if (parsed === undefined) return [];
     const json = parseWithLongDecimals(text) ?? parsed;
-    if (typeof json === 'string' || !this.#isModest(json, 0)) return [];
-    // The word must not clear a field.
+    if (typeof json === 'string' || !this.#isWithinLimits(json, 0)) return [];
+    // The text "null" must not clear a field of the API.
     if (json === null && this.#keepsAll) return [];
     for (const found of longNumbersIn(text)) this.#written?.add(found);
     return [json];
   }
 
-  #isModest(json: unknown, level: number): boolean {
+  #isWithinLimits(json: unknown, level: number): boolean {
     if (++this.#unpacked > MAX_UNPACKED_VALUES || level > MAX_UNPACKED_LEVELS) return false;
-    return typeof json !== 'object' || Object.values(json ?? {}).every((entry) => this.#isModest(entry, level + 1));
+    return (
+      typeof json !== 'object' || Object.values(json ?? {}).every((entry) => this.#isWithinLimits(entry, level + 1))
+    );
   }
 
   #object(value: Record<string, unknown>, schema: JsonSchema): Record<string, unknown> {

@@ -9,7 +9,7 @@ import { register } from '../engine/register.ts';
 import type { JsonSchema } from '../schema/schema.ts';
 import { visibleTo } from '../server/offers.ts';
 import { ranking } from './ranking.ts';
-import { isForModels } from './reach.ts';
+import { isForModels } from './searched.ts';
 
 const MAX_FOUND = 5;
 const NOTHING = 'No tool has these words. Try others for the same thing, such as the name of the record and a verb.';
@@ -25,7 +25,9 @@ export function findTools(searched: Definition[]): Tool {
   // At start-up, which has more time than a request. It reads no schema, so none is built before it is needed.
   const rank = ranking(
     searched.filter(isForModels).map((tool) => ({
-      ...{ name: tool.name, description: tool.description, tool },
+      name: tool.name,
+      description: tool.description,
+      tool,
       title: 'phases' in tool ? tool.phases.title : undefined,
     })),
   );

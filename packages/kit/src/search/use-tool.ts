@@ -10,7 +10,7 @@ import { readArguments } from '../schema/arguments.ts';
 import { isPlaceholder } from '../schema/placeholders.ts';
 import { CompiledSchema } from '../schema/schema.ts';
 import { visibleTo } from '../server/offers.ts';
-import { searchedTool } from './reach.ts';
+import { searchedTool } from './searched.ts';
 
 // These two run nothing. The endpoint turns a call of one into a call of the tool that it names, before any check.
 // Their own code is reached only by a call that could not be passed on, and says why.

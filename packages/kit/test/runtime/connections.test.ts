@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { afterEach, describe, expect, test } from 'vitest';
-import { hiding } from '../../src/connections/mask.ts';
+import { maskerFor } from '../../src/connections/mask.ts';
 import { path } from '../../src/connections/path.ts';
 import { excerpt } from '../../src/results/excerpt.ts';
 import { storeCredential } from '../../testing/connections.ts';
@@ -402,7 +402,7 @@ describe('the client', async () => {
       (token) => JSON.stringify(token).slice(1, -1).replaceAll('/', '\\/'),
     ];
     const property = fc.property(fc.string({ minLength: 8 }), fc.constantFrom(...spellings), (middle, spell) => {
-      expect(hiding(`a${middle}z`)(`<${spell(`a${middle}z`)}>`)).toBe('<[hidden]>');
+      expect(maskerFor(`a${middle}z`)(`<${spell(`a${middle}z`)}>`)).toBe('<[hidden]>');
     });
     await fc.assert(property, { seed: 1, numRuns: 500 });
   });

@@ -15,7 +15,10 @@ export async function openSignInProvider(env: Env) {
   const credentialOf = ({ reply: _, ...tokens }: Tokens): Credential => ({ ...tokens, clientId });
 
   return {
-    ...{ provider, client, clientId, credentialOf },
+    provider,
+    client,
+    clientId,
+    credentialOf,
 
     async refresh({ refreshToken = '', baseUrls }: Credential): Promise<Credential | undefined> {
       const tokens = await client.refresh(refreshToken).catch((cause) => Promise.reject(providerFailed(cause)));

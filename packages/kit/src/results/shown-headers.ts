@@ -1,4 +1,4 @@
-import type { Reply } from './reply.ts';
+import type { Reply } from '../connections/reply.ts';
 
 const USEFUL =
   /(^|-)(location|etag|cursor|continuation|marker|next|pages?|pagination|offset|total|count|range|more|id|entityid)(-|$)|page-?token/;

@@ -1,18 +1,18 @@
 import { Refusal } from '../base/refusal.ts';
-import type { Api } from './definition.ts';
-import { type Server, sendCheck } from './request.ts';
+import type { Api } from '../connections/definition.ts';
+import { type Server, sendCheck } from '../connections/request.ts';
 
 export interface Rejection {
   problem: string;
   /** The key may be good, and the same form may work later. */
-  mayPass: boolean;
+  isTemporary: boolean;
 }
 
 /** Why a pasted key must not be stored. If the connection has a `check`, only a success shows that a key is good. */
 export async function checkKey(api: Api, server: Server, key: string): Promise<Rejection | undefined> {
   const unchecked = (cause: string) => ({
     problem: `That key could not be checked, so it was not saved. ${cause}`,
-    mayPass: true,
+    isTemporary: true,
   });
   const checked = await sendCheck(api, server, key).catch((failure: unknown) => {
     if (failure instanceof Refusal) return failure;
@@ -27,5 +27,5 @@ export async function checkKey(api: Api, server: Server, key: string): Promise<R
     kind === 'unauthorized'
       ? 'Check that you copied all of it.'
       : `${answered} Check the key, and what it is allowed to do.`;
-  return { problem: `${api.title} does not accept that key, so it was not saved. ${advice}`, mayPass: false };
+  return { problem: `${api.title} does not accept that key, so it was not saved. ${advice}`, isTemporary: false };
 }
