@@ -81,11 +81,13 @@ async function bundleFixture(entry: string, built: Build): Promise<WorkerModule[
             contents: buildModule(built, true),
             resolveDir: '.',
           }));
-          esbuild.onResolve({ filter: /^skills\/fixtures\// }, ({ path }) => ({ path, namespace: 'skill' }));
+          esbuild.onResolve({ filter: /^skills\// }, ({ path, resolveDir }) => ({
+            path: join(resolveDir, 'skills', basename(path)),
+            namespace: 'skill',
+          }));
           esbuild.onLoad({ filter: /./, namespace: 'skill' }, async ({ path }) => {
             const { buildSkill } = await import('../commands/build/skill.ts');
-            const folder = await buildSkill(inKit('test/fixtures/skills', basename(path)));
-            return { contents: JSON.stringify(folder), loader: 'json' };
+            return { contents: JSON.stringify(await buildSkill(path)), loader: 'json' };
           });
         },
       },

@@ -49,7 +49,8 @@ function standingSnapshot(file: string, tool: Json, isUnportable: boolean) {
   if (!saved?.inputSchema) return undefined;
   const [before, now] = [ownPart(saved, isUnportable), ownPart(tool, isUnportable)];
   // The core may come to list a tool with more caution. Only its author can list it with less.
-  if (now.annotations.destructiveHint === true) before.annotations.destructiveHint = true;
+  for (const hint of ['destructiveHint', 'openWorldHint'])
+    if (now.annotations[hint] === true) before.annotations[hint] = true;
   return isDeepStrictEqual(before, now) ? saved : undefined;
 }
 

@@ -64,7 +64,7 @@ export function defineTool<
     readOnlyHint: !changes,
     destructiveHint: changes && !phases.onlyAdds,
     idempotentHint: !changes,
-    openWorldHint: phases.perform !== undefined,
+    openWorldHint: phases.perform !== undefined || Boolean(phases.uses?.length),
     ...phases.annotations,
   };
   return {

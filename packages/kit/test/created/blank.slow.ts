@@ -38,6 +38,18 @@ function releaseLater(version) {
   return pack(later, folder);
 }
 
+const VIEW_TEST = `import { testHost, testServer } from '@mcp-edge/kit/test';
+import { expect, test } from 'vitest';
+
+const server = await testServer();
+const host = await testHost(server);
+
+test('the view shows the result', async () => {
+  const { view } = await host.show(await server.user({ name: 'ada' }), 'whoami');
+  await expect.poll(() => view.locator('body').innerText()).toContain('"user":"ada"');
+});
+`;
+
 describe('a blank project', () => {
   test('installs itself at npm start, and answers to the key that it prints', async () => {
     const create = ['--yes', `--package=${inject('release')}`, 'mcp-edge-starter', 'blank', '--blank'];
@@ -67,6 +79,7 @@ describe('a blank project', () => {
     await wrapGitea(project, page('wrap-an-api'));
     for (const name of Object.keys(HOW_TOS)) follow(project, page(name));
     followApps(project, page('apps'));
+    project.write('test/browser/me.test.ts', VIEW_TEST);
     const output = await succeeds(project, 'npm', ['test', '--', '--update']);
     expect(output).toContain(`Test Files  ${Object.keys(HOW_TOS).length + 3} passed`);
     expect(await npmRun(project, 'test:browser', '--reporter=verbose')).toMatch(/✓.*the view of whoami connects/);
