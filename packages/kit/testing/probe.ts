@@ -28,12 +28,10 @@ export type FaultRule = (
 ) => Awaitable<OneOf<'before' | 'after'> | { error: string } | false | undefined>;
 export interface ProbedServer extends Awaited<ReturnType<typeof newServer>> {}
 
-/**
- * A `testServer` whose storage calls can be watched and made to fail. The Worker reports over loopback, so `outbound` cannot be used.
- */
+/** A `testServer` whose storage calls can be watched and made to fail. */
 export const probedServer = (options?: RuntimeOptions): Promise<ProbedServer> => newServer(options);
 
-async function newServer({ vars, ...options }: RuntimeOptions = {}) {
+async function newServer({ vars, outbound: answerOthers, ...options }: RuntimeOptions = {}) {
   const calls: StorageCall[] = [];
   const open = new Set();
   let rule: FaultRule | undefined;
@@ -49,10 +47,17 @@ async function newServer({ vars, ...options }: RuntimeOptions = {}) {
   afterEach(() => {
     rule = undefined;
   });
+  // The Worker reports with `fetch`, so its reports reach `outbound` too.
+  const outbound =
+    answerOthers &&
+    (async (request: Request) =>
+      new URL(request.url).origin === PROBE_URL
+        ? fetch(PROBE_URL, { method: 'POST', body: await request.text() })
+        : answerOthers(request));
 
   return {
     // The database is migrated already. An isolate's first request would make one more call, to find that out.
-    ...(await testServer({ vars: { AUTO_MIGRATE: 'false', ...vars, PROBE_URL }, ...options })),
+    ...(await testServer({ vars: { AUTO_MIGRATE: 'false', ...vars, PROBE_URL }, outbound, ...options })),
     /** Every storage call so far, in the order in which they began. */
     calls,
     /** Waits until no storage call is under way, and all requests have done what they put off until after the answer. */

@@ -15,7 +15,7 @@ import { varsForTests } from './settings.ts';
 import type { Provider } from './sign-in/stand-in.ts';
 import { withStrictBuckets } from './strict-buckets.ts';
 import type { Json } from './wire.ts';
-import { newestWorkerd } from './workerd.ts';
+import { canFreeze, newestWorkerd } from './workerd.ts';
 
 export const SIGNING_KEY = 'a-signing-key-that-only-tests-ever-use';
 export const CONNECTION_KEY = 'an-encryption-key-that-only-tests-ever-use';
@@ -173,7 +173,7 @@ export async function startRuntime({
 
     /** Stops workerd while `work` runs, so that it then finds everything that was sent meanwhile at once. */
     async frozen(work: () => Promise<unknown>): Promise<void> {
-      if (process.platform === 'win32') return void (await work());
+      if (!canFreeze()) throw new Error('frozen() cannot pause workerd on Windows, which has no SIGSTOP.');
       workerd?.kill('SIGSTOP');
       await work().finally(() => workerd?.kill('SIGCONT'));
     },

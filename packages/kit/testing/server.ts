@@ -5,6 +5,7 @@ import { type KeyOptions, type RuntimeOptions, startRuntime } from './runtime.ts
 import type { Person } from './sign-in/stand-in.ts';
 import { type Caller, callerOf } from './user.ts';
 import { type Message, race } from './wire.ts';
+import { canFreeze } from './workerd.ts';
 
 export interface TestServer extends Awaited<ReturnType<typeof newServer>> {}
 export interface UserOptions extends KeyOptions, ConnectOptions {
@@ -49,6 +50,6 @@ async function newServer(options?: RuntimeOptions) {
     },
     anonymous: (client?: ConnectOptions) => keep(callerOf(runtime.url, undefined, undefined, client)),
     /** Sends requests so that they really overlap. Make each with `user.message`. */
-    race: (messages: Message[]) => race(runtime.url, messages, runtime.frozen),
+    race: (messages: Message[]) => race(runtime.url, messages, canFreeze() ? runtime.frozen : (work) => work()),
   };
 }

@@ -11,3 +11,5 @@ subscribe('child_process', (message) => {
 
 /** The process that Miniflare started last, which it does not show. */
 export const newestWorkerd = (): ChildProcess | undefined => newest;
+
+export const canFreeze = () => process.platform !== 'win32';
