@@ -1,6 +1,7 @@
 import sql from 'sql-template-tag';
 import { isAccessKey, newAccessKey } from '../src/auth/access-keys.ts';
 import { sha256 } from '../src/base/crypto.ts';
+import { noteRevokedKeys } from '../src/storage/revocations.ts';
 import type { Store } from '../src/storage/store.ts';
 import { execute } from './database.ts';
 
@@ -51,5 +52,6 @@ export function revokeKeys(d1: Store, which: string): Promise<Pick<ListedKey, 'i
   const condition = isAccessKey(which)
     ? sql`hash = ${sha256(which)}`
     : sql`${id} = ${which} OR user = ${which.normalize()}`;
-  return execute(d1, sql`DELETE FROM access_keys WHERE ${condition} RETURNING ${id} AS id, user`);
+  const deletion = sql`DELETE FROM access_keys WHERE ${condition} RETURNING ${id} AS id, user`;
+  return execute(d1, noteRevokedKeys(condition), deletion);
 }

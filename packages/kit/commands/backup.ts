@@ -1,6 +1,7 @@
 import { SECOND } from '../src/base/time.ts';
 import { fileIn, usageOf } from './backup/arguments.ts';
 import { Progress } from './backup/progress.ts';
+import { sourceOf } from './backup/source.ts';
 import { takeBackup } from './backup/take.ts';
 import { BackupWriter } from './backup/writer.ts';
 import { readArguments } from './command.ts';
@@ -22,10 +23,11 @@ export async function run(args: string[]): Promise<void> {
     throw new Error('--max-pause takes a number of seconds, from 1.');
   const options = { maxPause: seconds === undefined ? undefined : Number(seconds) * SECOND, withoutFiles };
   const server = `${configOf(choice).name}${choice.remote ? '' : ' (local)'}`;
+  const source = sourceOf(choice);
   const file = new BackupWriter(path);
   process.on('exit', () => file.discard());
   const progress = new Progress();
-  const backup = asOperator(choice, (send) => takeBackup(send, server, file, progress, options));
+  const backup = asOperator(choice, (send) => takeBackup(send, { server, source }, file, progress, options));
   const caveats = await backup.finally(progress.clear);
   file.finish(caveats);
   console.log(`Backed up ${server}: ${progress}.

@@ -2,6 +2,8 @@ import { fileIn, usageOf } from './backup/arguments.ts';
 import { Progress } from './backup/progress.ts';
 import { Restore } from './backup/put-back.ts';
 import { requireBackup } from './backup/reader.ts';
+import type { QuerySource } from './backup/revocations.ts';
+import { querySource } from './backup/source.ts';
 import { gatherBuild } from './build/gather.ts';
 import { readArguments } from './command.ts';
 import { migrate } from './database/migrate.ts';
@@ -16,10 +18,11 @@ export async function run(args: string[]): Promise<void> {
   console.log(`Restoring ${backup.server} as of ${backup.taken_at}.`);
   const progress = new Progress();
   const migrations = { all: gatherBuild().migrations, apply: () => migrate(choice, { isTheRestore: true }) };
-  const restore = asOperator(choice, (send) => new Restore(send, migrations, progress).run(path, backup));
+  const { source } = backup;
+  const query: QuerySource = async (queries) => (source ? querySource(source, queries) : []);
+  const restore = asOperator(choice, (send) => new Restore(send, migrations, progress).run(path, backup, query));
   const notices = await restore.finally(progress.clear);
   console.log(`Restored ${progress}.
-${backup.caveats.join('\n')}
-Keys revoked, and people blocked or erased, since the backup are back. Revoke, block and erase them again.`);
+${backup.caveats.join('\n')}`);
   for (const notice of notices) console.log(notice);
 }

@@ -23,9 +23,23 @@ const Table = z.object({
   parents: z.array(z.object({ table: z.string(), from: z.array(z.string()), to: z.array(z.string()) })),
 });
 
+/** The database that a backup was taken from, by names that still hold after wrangler.toml has changed. */
+const Source = z.object({
+  /** Where a local one is kept. A deployed one has none. */
+  folder: z.string().optional(),
+  account: z.object({ account_id: z.string().optional(), compliance_region: z.string().optional() }),
+  database: z.object({
+    database_name: z.string().optional(),
+    database_id: z.string().optional(),
+    preview_database_id: z.string().optional(),
+  }),
+});
+
 export const Head = z.object({
   backup: z.number(),
   server: z.string(),
+  /** Release 0.2.0 wrote none. */
+  source: Source.optional(),
   taken_at: z.string(),
   /** Short digests of the keys in CONNECTION_KEYS. */
   key_ids: z.array(z.string()),
@@ -69,6 +83,7 @@ export const End = z.object({ sha256: z.string(), caveats: z.array(z.string()) }
 
 export type Value = z.infer<typeof Value>;
 export type Table = z.infer<typeof Table>;
+export type Source = z.infer<typeof Source>;
 export type Head = z.infer<typeof Head>;
 export type Layout = z.infer<typeof Layout>;
 export type Page = z.infer<typeof Page>;

@@ -8,6 +8,8 @@ import { asSql, combined, listOf, type Store } from './store.ts';
 const MAX_BOUND = 100;
 const MAX_INLINED = 2000;
 const BATCH_BYTES = 256 * 1024;
+/** A store counts as large once its rows have taken this many requests. */
+const LARGE_STORE_REQUESTS = 40;
 
 /** SQLite makes this table itself, and writes to it with every insert. */
 const SEQUENCES = 'sqlite_sequence';
@@ -23,7 +25,7 @@ export class Loader {
   /** Each with the table to whose count it adds, if it selects one. */
   #batch: [Sql, counts?: string][];
   #bytes = 0;
-  #isFirst = true;
+  #requests = 0;
   /** By table, the rows that were not restored because the backup lacks a row that they refer to. */
   readonly orphans = new Map<string, number>();
 
@@ -35,7 +37,9 @@ export class Loader {
       ...byDependence(layout.tables).circular,
       ...layout.tables.filter(({ name }) => name === SEQUENCES),
     ];
-    const made = layout.schema.filter(({ type, name }) => type !== 'trigger' && name !== SEQUENCES);
+    const made = layout.schema.filter(
+      (item) => item.type !== 'trigger' && item.name !== SEQUENCES && !isPlainIndex(item),
+    );
     this.#batch = [
       ...before,
       ...made.map(({ sql }) => raw(sql)),
@@ -68,6 +72,7 @@ export class Loader {
 
   /** A row that is left out can be the parent of another, so the last transaction may need more passes over them. */
   async finish(after: Sql[] = []): Promise<void> {
+    await this.#makeIndexes();
     const unsent = this.#batch;
     for (let passes = 1; ; passes *= 2) {
       this.#batch = [...unsent];
@@ -79,10 +84,23 @@ export class Loader {
     }
   }
 
+  /**
+   * In a large table, each batch of rows would rewrite much of an index, and the cost would grow faster than the data.
+   * A large store gets one request for each index, because D1 limits the time of a request.
+   */
+  async #makeIndexes(): Promise<void> {
+    for (const index of this.#layout.schema.filter(isPlainIndex)) {
+      this.#batch.push([raw(index.sql)]);
+      if (this.#requests >= LARGE_STORE_REQUESTS) await this.#send();
+    }
+  }
+
   async #finishIn(passes: number, after: Sql[]): Promise<void> {
     const { schema, migrated } = this.#layout;
     const run = (...statements: Sql[]) => this.#batch.push(...statements.map((statement): [Sql] => [statement]));
     if (this.#waiting.length > 0) run(raw('PRAGMA defer_foreign_keys = true'));
+    const indexes = foreignKeyIndexes(this.#waiting);
+    run(...indexes.map(({ create }) => create));
     // The sequences are last in the list, after every insert that would move them.
     for (const table of this.#waiting) {
       if (table.name === SEQUENCES) run(sql`DELETE FROM sqlite_sequence`);
@@ -96,8 +114,9 @@ export class Loader {
       for (const table of children)
         this.#batch.push([sql`DELETE ${orphansOf(table)}`], [sql`SELECT changes()`, table.name]);
     run(
-      // No JSON path, so this fails with its text. A foreign key that fails at the commit gives no error to tell it by.
+      // An invalid JSON path raises an error that we can recognise. A foreign key that fails at the commit does not.
       ...children.map((table) => sql`SELECT json_extract('{}', ${ORPHANS_REMAIN}) ${orphansOf(table)} LIMIT 1`),
+      ...indexes.map(({ drop }) => drop),
       ...schema
         .filter(isIndexOfTable)
         .map(({ name }) => sql`INSERT INTO ${quoted(name)} (${quoted(name)}) VALUES ('rebuild')`),
@@ -110,14 +129,36 @@ export class Loader {
   async #send(more?: Parameters<Store>[1]): Promise<void> {
     const batch = this.#batch.splice(0);
     const statements = batch.map(([statement]) => statement);
-    const { rows } = await this.#store(statements, { clear: this.#isFirst, ...more });
+    const { rows } = await this.#store(statements, { clear: this.#requests === 0, ...more });
     for (const [position, [, table]] of batch.entries()) {
       const count = Number(rows?.[position]?.[0]?.[0]);
       if (table && count > 0) this.orphans.set(table, (this.orphans.get(table) ?? 0) + count);
     }
     this.#bytes = 0;
-    this.#isFirst = false;
+    this.#requests++;
   }
+}
+
+/** A unique index must be there from the start, since a foreign key may refer to it. */
+const isPlainIndex = ({ sql }: Layout['schema'][number]): boolean => /^CREATE INDEX/i.test(sql);
+
+/**
+ * Temporary indexes for the keys by which these tables refer to each other. Without one, SQLite scans the child table
+ * for each parent row that is deleted, or that is inserted after its child.
+ */
+export function foreignKeyIndexes(tables: Table[]): { create: Sql; drop: Sql }[] {
+  const names = tables.map(({ name }) => name);
+  return tables.flatMap(({ name, parents }) =>
+    parents
+      .filter(({ table }) => names.includes(table))
+      .map(({ from }, position) => {
+        const index = quoted(`core_restoring_key_${position}_${name}`);
+        return {
+          create: sql`CREATE INDEX ${index} ON ${quoted(name)} (${listOf(from)})`,
+          drop: sql`DROP INDEX ${index}`,
+        };
+      }),
+  );
 }
 
 const ROW = raw('core_row');

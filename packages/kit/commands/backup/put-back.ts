@@ -6,20 +6,33 @@ import { quoted } from '../../src/storage/tables.ts';
 import type { Operator } from '../operator-token.ts';
 import type { Entry, FileEntry, Head, Layout } from './format.ts';
 import { handlesWithObjects, objectKindsOf } from './handles.ts';
-import { layoutOf } from './layout.ts';
-import { Loader } from './load.ts';
+import { byDependence, layoutOf } from './layout.ts';
+import { foreignKeyIndexes, Loader } from './load.ts';
 import { counted, type Progress } from './progress.ts';
 import { fileBindingsOf } from './read-files.ts';
 import { entriesOf } from './reader.ts';
+import {
+  type QuerySource,
+  type Revocation,
+  repeatRevocations,
+  revocationsAtSource,
+  revocationsSince,
+} from './revocations.ts';
 import { listOf, rowsOf, type Store, storeOf } from './store.ts';
 import { appliedMigrations, isRestoring, keyIdsOf, MARKER, requireEmpty, SIGNING_KEY } from './target.ts';
 import { TaskLoader } from './tasks.ts';
 import { withTimeLeft } from './time-left.ts';
 import { FileLoader } from './write-files.ts';
 
-/** The restore's own token is in the first. The second holds the keys that the server had, such as a deploy's first. */
+/** Holds the restore's own token. */
 const TOKENS = 'core_operator_tokens';
+
+// These keep what the server had before the restore until its end, also if it is cut off and run again.
 const OWN_KEYS = 'core_restore_keys';
+const OWN_REVOCATIONS = 'core_restore_revocations';
+
+const SOURCE_UNKNOWN =
+  "The backup's own database could not be asked what happened after the backup. Keys and scopes that were revoked there since then are back, and so are people who were blocked or erased. Revoke, block and erase them again.";
 
 /** Marks an object's expiry and members as not yet passed on. One last used under 0.1.0 has no table of members. */
 const reportToD1 = ({ tables }: Layout) => [
@@ -52,6 +65,7 @@ export class Restore {
   readonly #migrations: Migrations;
   readonly #progress: Progress;
   #objectKinds: string[] = [];
+  #takenAt = 0;
   /** Counts, by what they are of. */
   readonly #leftOut = new Map<string, number>();
 
@@ -62,17 +76,20 @@ export class Restore {
     this.#progress = progress;
   }
 
-  /** Gives what the operator should know. */
-  async run(path: string, head: Head): Promise<string[]> {
+  /** Gives what the operator should know. `querySource` reaches the database that the backup was taken from. */
+  async run(path: string, head: Head, querySource: QuerySource): Promise<string[]> {
     const { layout: present } = await layoutOf(this.#d1);
     if (!present) throw new Error('D1 did not answer.');
     await requireEmpty(this.#d1, present, this.#migrations.all);
     this.#objectKinds = await objectKindsOf(this.#send);
+    this.#takenAt = Date.parse(head.taken_at);
+    let repeated: string[];
     try {
       if (isRestoring(present))
         for await (const handle of handlesWithObjects(this.#send))
           await storeOf(this.#send, handle)([], { clear: true });
-      await this.#load(path, present, Math.max(Date.now() - Date.parse(head.taken_at), 0));
+      await this.#load(path, present, Math.max(Date.now() - this.#takenAt, 0));
+      repeated = await this.#repeatRevocations(querySource);
       await this.#open();
     } catch (failure) {
       throw new Error(
@@ -80,11 +97,20 @@ export class Restore {
       );
     }
     return [
+      ...repeated,
       ...[...this.#leftOut].map(([what, count]) => `Not restored: ${count.toLocaleString('en')} ${what}.`),
       ...(await this.#unknownNotice()),
       ...(await this.#migrationsNotice()),
       ...(await this.#connectionsNotice(head)),
     ];
+  }
+
+  /** The source is asked last, since it may go on serving during a long restore. */
+  async #repeatRevocations(querySource: QuerySource): Promise<string[]> {
+    const own = (await rowsOf(this.#d1, sql`SELECT * FROM ${quoted(OWN_REVOCATIONS)}`)) as Revocation[];
+    const atSource = await revocationsAtSource(querySource, this.#d1, this.#takenAt);
+    const notices = await repeatRevocations(this.#send, [...own, ...(atSource ?? [])]);
+    return atSource ? notices : [...notices, SOURCE_UNKNOWN];
   }
 
   /** The last change, after which the server may be used. */
@@ -95,7 +121,7 @@ export class Restore {
       sql`INSERT OR IGNORE INTO access_keys (${columns}) SELECT ${columns} FROM ${quoted(OWN_KEYS)}`,
       // Or /health would say that this server's cron has not run since the backup.
       sql`REPLACE INTO core_jobs VALUES ('core: cron', ${Date.now()}, NULL)`,
-      ...[OWN_KEYS, MARKER].map((name) => sql`DROP TABLE ${quoted(name)}`),
+      ...[OWN_KEYS, OWN_REVOCATIONS, MARKER].map((name) => sql`DROP TABLE ${quoted(name)}`),
     ]);
   }
 
@@ -150,7 +176,8 @@ export class Restore {
   }
 
   #d1Loader(layout: Layout, present: Layout): Loader {
-    const stays = ({ name }: { name: string }) => [TOKENS, OWN_KEYS, MARKER, SIGNING_KEY].includes(name);
+    const stays = ({ name }: { name: string }) =>
+      [TOKENS, OWN_KEYS, OWN_REVOCATIONS, MARKER, SIGNING_KEY].includes(name);
     // Children go before their parents, or dropping a parent would first delete their rows one by one.
     const position = (name: string) => present.tables.findIndex((table) => table.name === name);
     const dropped = present.schema
@@ -162,6 +189,8 @@ export class Restore {
     return new Loader(this.#d1, { ...layout, schema: layout.schema.filter((item) => !stays(item)) }, [
       sql`CREATE TABLE IF NOT EXISTS ${quoted(MARKER)} AS SELECT unixepoch('subsec') * 1000 AS began_at`,
       sql`CREATE TABLE IF NOT EXISTS ${quoted(OWN_KEYS)} AS SELECT * FROM access_keys`,
+      sql`CREATE TABLE IF NOT EXISTS ${quoted(OWN_REVOCATIONS)} AS ${revocationsSince(this.#takenAt)}`,
+      ...foreignKeyIndexes(byDependence(present.tables).circular).map(({ create }) => create),
       raw('PRAGMA defer_foreign_keys = true'),
       // A view takes its triggers with it.
       ...dropped.map(({ type, name }) => sql`DROP ${raw(type)} IF EXISTS ${quoted(name)}`),

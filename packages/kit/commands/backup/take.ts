@@ -31,7 +31,7 @@ const RETRY_AFTER = [SECOND, 4 * SECOND];
 /** Writes D1, each object, the tasks and the files. Gives what the operator should know of this backup. */
 export function takeBackup(
   operator: Operator,
-  server: string,
+  names: Pick<Head, 'server' | 'source'>,
   file: BackupWriter,
   progress: Progress,
   options: BackupOptions = {},
@@ -44,7 +44,7 @@ export function takeBackup(
     }
     return operator(route, body);
   };
-  return new Backup(send, file, progress, options).take(server);
+  return new Backup(send, file, progress, options).take(names);
 }
 
 class Changed extends Error {}
@@ -69,8 +69,8 @@ class Backup {
     this.#pause = new Pause(storeOf(send), options.maxPause ?? MAX_PAUSE);
   }
 
-  async take(server: string): Promise<string[]> {
-    const head = { backup: FORMAT, server, key_ids: await keyIdsOf(this.#send) };
+  async take(names: Pick<Head, 'server' | 'source'>): Promise<string[]> {
+    const head = { backup: FORMAT, ...names, key_ids: await keyIdsOf(this.#send) };
     const layout = await this.#layoutOfD1();
     const { waited, tasks, listings } = await this.#pause.during(() => this.#copyStores(head, layout));
     for await (const task of savedTasks(this.#send, tasks)) this.#file.write(task);

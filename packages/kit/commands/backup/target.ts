@@ -13,7 +13,7 @@ export const MARKER = 'core_restore';
 /** The key that a Worker makes for itself is in no backup, and a restore leaves it alone. */
 export const SIGNING_KEY = 'core_signing_key';
 
-/** A deploy, a look at /account or the cron fills these. */
+/** A deploy, a look at /account, the cron, or the operator's blocks and erasures fill these. */
 const NOT_USERS_DATA = [
   'access_keys',
   'core_sessions',
@@ -25,6 +25,9 @@ const NOT_USERS_DATA = [
   'core_migration_hashes',
   'core_tables',
   'core_erasure_parts',
+  'core_erasures',
+  'core_erased',
+  'core_revocations',
   'core_operator_tokens',
   'core_pause',
   'core_pause_waiting',

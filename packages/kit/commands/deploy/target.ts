@@ -72,7 +72,7 @@ function sharedStore(config: Config, production: Config): string | undefined {
 }
 
 /** The server takes a whole origin, so two routes on one host collide whatever their paths. */
-export function hostsOf({ route, routes = route ? [route] : [], vars }: Pick<Config, 'route' | 'routes' | 'vars'>) {
+function hostsOf({ route, routes = route ? [route] : [], vars }: Pick<Config, 'route' | 'routes' | 'vars'>) {
   const addresses = [...routes.map((entry) => (typeof entry === 'string' ? entry : entry.pattern)), vars.PUBLIC_URL];
   return addresses.flatMap(
     (address) =>

@@ -6,6 +6,7 @@ import { removeConnections } from '../connections/records.ts';
 import { revokeGrants } from '../connections/revoke.ts';
 import { forgetApprover } from '../storage/approvers.ts';
 import { erasureId } from '../storage/erasures.ts';
+import { noteErasure } from '../storage/revocations.ts';
 import { d1Store, select, transact } from '../storage/store.ts';
 import { lockOut } from './org-records.ts';
 import { type Server, stepsOf } from './steps.ts';
@@ -19,11 +20,13 @@ export function beginErasure(server: Server, owner: string): Promise<void> {
   return org ? beginForOrg(server, org) : beginForUser(server, owner);
 }
 
-const noteBeginning = (owner: string) =>
-  sql`REPLACE INTO core_erasures VALUES (${erasureId(owner)}, ${owner}, ${Date.now()})`;
+const noteBeginning = (owner: string) => [
+  sql`REPLACE INTO core_erasures VALUES (${erasureId(owner)}, ${owner}, ${Date.now()})`,
+  noteErasure(owner),
+];
 
 async function beginForOrg({ env }: Server, org: string): Promise<void> {
-  await withRetry(() => transact(d1Store(env.DB), [noteBeginning(orgAsOwner(org)), ...lockOut(org)]));
+  await withRetry(() => transact(d1Store(env.DB), [...noteBeginning(orgAsOwner(org)), ...lockOut(org)]));
   invalidateHolders((principal) => principal.org === org);
 }
 
@@ -39,7 +42,7 @@ async function beginForUser({ env }: Server, user: string): Promise<void> {
   const [connections = []] = await withRetry(() =>
     transact(d1Store(env.DB), [
       removeConnections(user),
-      noteBeginning(user),
+      ...noteBeginning(user),
       ...tables.map((table) => sql`DELETE FROM ${raw(table)} WHERE user = ${user}`),
       ...forgetApprover(user),
       // So that no object takes a handle over, and no task starts, after it has been erased.

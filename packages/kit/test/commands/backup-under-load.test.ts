@@ -1,12 +1,24 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
 import { requireBackup } from '../../commands/backup/reader.ts';
+import { BackupWriter } from '../../commands/backup/writer.ts';
+import { inKit } from '../../commands/kit-folder.ts';
+import { loopbackService } from '../../testing/loopback.ts';
 import { backedUp, sendEvent } from '../fixtures/backed-up-setup.ts';
-import { at, data, deployment, startTask } from '../support/backups.ts';
+import { at, data, deployment, folder, startTask } from '../support/backups.ts';
 import { addOrders, auditBooks, startCustomers } from '../support/busy-shop.ts';
 
 const PAUSED = /^unavailable: A backup is being taken/;
 const SECOND_PAGE = /FROM \\"notes\\" WHERE/;
 const SOON = { timeout: 60_000 };
+
+/** Stands between a command and its server, so that a test can stop the command at a chosen request. */
+let relay;
+const relayOrigin = await loopbackService((request) => relay(request));
 
 /** Its notes take two pages. */
 async function withNotes() {
@@ -122,7 +134,43 @@ describe('a backup', { timeout: 180_000 }, () => {
     expect(bank.requests).toHaveLength(2);
   });
 
-  test('that dies, or would take too long, leaves nothing paused and no file', async () => {
+  test('whose command is killed leaves nothing paused, and the next one removes its partial file', async () => {
+    const [bank, state] = [backedUp(), mkdtempSync(join(folder, 'killed-'))];
+    const source = await deployment({ ...bank.options, storage: join(state, 'v3') });
+    const ada = await source.user('ada');
+    const locker_id = await data(ada, 'open_locker');
+    const change = async () => [
+      await data(ada, 'note', { text: 'a' }),
+      await data(ada, 'store', { locker_id, name: 'a' }),
+    ];
+    const files = () => readdirSync(state).filter((name) => name.includes('.backup'));
+
+    const isReading = Promise.withResolvers<void>();
+    relay = async ({ path, headers, body }) => {
+      if (JSON.stringify(body ?? '').includes('octet_length')) return new Promise(() => isReading.resolve());
+      const init = { method: 'POST', headers: { Authorization: headers.authorization }, body: JSON.stringify(body) };
+      const response = await fetch(source.origin + path, init);
+      return { status: response.status, body: await response.json() };
+    };
+    const args = ['backup', join(state, 'killed.backup'), `--url=${relayOrigin}`, `--persist-to=${state}`];
+    const command = spawn(process.execPath, [inKit('bin.js'), ...args], { stdio: ['ignore', 'ignore', 'pipe'] });
+    const said = text(command.stderr);
+    await Promise.race([isReading.promise, said.then((failure) => Promise.reject(new Error(failure)))]);
+    command.kill('SIGKILL');
+    await once(command, 'exit');
+
+    expect(await change()).toEqual([expect.stringMatching(PAUSED), expect.stringMatching(PAUSED)]);
+    expect(files()).toEqual([expect.stringMatching(/\.partial$/)]);
+    // Nothing renews the lease now, so this stands for waiting its 20 seconds.
+    await source.sql('UPDATE core_pause SET until = until - 20000');
+    expect(await change()).toEqual(['Noted.', 'Stored.']);
+    new BackupWriter(join(state, 'next.backup')).discard();
+    expect(files()).toEqual([]);
+    await source.backUp();
+    expect(await pauseTriggers(source)).toEqual([]);
+  });
+
+  test('that falls silent, or would take too long, leaves nothing paused and no file', async () => {
     const { source, ada } = await withNotes();
     const locker_id = await data(ada, 'open_locker');
     const change = async () => [

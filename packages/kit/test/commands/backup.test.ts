@@ -1,12 +1,15 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
+import sql from 'sql-template-tag';
 import { describe, expect, test } from 'vitest';
 import { requireBackup } from '../../commands/backup/reader.ts';
 import { takeBackup } from '../../commands/backup/take.ts';
 import { BackupWriter } from '../../commands/backup/writer.ts';
 import { gatherBuild } from '../../commands/build/gather.ts';
 import { randomHex } from '../../src/base/crypto.ts';
+import { noteRevokedGrant, noteRevokedKeys } from '../../src/storage/revocations.ts';
+import { block } from '../../src/storage/users.ts';
 import { CONNECTION_KEY } from '../../testing/runtime.ts';
 import { data, deployment, edited, folder, newPath, unseen } from '../support/backups.ts';
 
@@ -97,6 +100,62 @@ describe('a backup and its restore', { timeout: 180_000 }, () => {
     expect((await data(target.as(bob), 'list_orders', {})).orders).toEqual([]);
   });
 
+  test('bring back no key, scope, person or organisation that was taken away after the backup', async () => {
+    const [source, target] = [await deployment(), await deployment()];
+    const people = {};
+    for (const name of ['kept', 'revoked', 'blocked', 'blocked here', 'erased', 'back before'])
+      people[name] = await source.user(name);
+    const run = (server, ...statements) => Promise.all(statements.map(({ sql, values }) => server.sql(sql, ...values)));
+    await source.send('erase', 'back before');
+    people['back before'] = await source.user('back before');
+    await data(people.erased, 'open_workspace', {});
+    // Nothing but this row names the last of them.
+    for (const [id, owner] of ['kept', 'erased', 'back before', 'keyless'].entries())
+      await source.sql("INSERT INTO orders VALUES (?1, ?1, ?2, 'basket_1', 'standard', 100, '[]', 0)", id, owner);
+    await source.sql("INSERT INTO core_grants VALUES ('kept', 'a:b'), ('kept', 'a:c'), ('kept', 'a:d@acme')");
+    await source.sql("INSERT INTO access_keys (hash, user, org, created_at) VALUES ('of acme', 'kept', 'acme', 1)");
+    const path = await source.backUp();
+
+    await run(source, noteRevokedKeys(sql`user = 'revoked'`), noteRevokedGrant('kept', 'a:c'), block('blocked'));
+    for (const owner of ['erased', 'keyless', 'org:acme']) await source.send('erase', owner);
+    // To come back is not to ask for the erased data again.
+    await data(await source.user('erased'), 'create_basket', {});
+    await run(target, block('blocked here'));
+    const cut = (_body, route) => route === 'erase' && Promise.reject(new Error('The connection was lost.'));
+    await expect(target.restore(path, cut)).rejects.toThrow('has not finished');
+    expect(await target.restore(path)).toEqual([
+      'Repeated from after the backup: 1 key revocation, 1 scope revocation, 2 blocks, 3 erasures.',
+    ]);
+
+    const letIn = [];
+    for (const [name, person] of Object.entries(people))
+      if ((await target.as(person).tool('whoami', {})).status === 200) letIn.push(name);
+    expect(letIn).toEqual(['kept', 'back before']);
+    expect(await target.sql('SELECT owner FROM orders ORDER BY number')).toEqual([
+      { owner: 'kept' },
+      { owner: 'back before' },
+    ]);
+    expect(await target.sql('SELECT scope FROM core_grants')).toEqual([{ scope: 'a:b' }]);
+    expect(await target.sql("SELECT 1 FROM handles UNION SELECT 1 FROM access_keys WHERE org = 'acme'")).toEqual([]);
+  });
+
+  test('say so if a new database has taken the name of the one that was backed up', async () => {
+    const [source, target] = [await deployment(), await deployment()];
+    const path = await source.backUp();
+    await source.sql("UPDATE d1_migrations SET applied_at = datetime('now', '+1 day')");
+    expect(await target.restore(path)).toEqual([expect.stringContaining('could not be asked')]);
+  });
+
+  test('read no more rows than a table has, a few times over, if its rows refer to later ones', async () => {
+    const schema = `CREATE TABLE posts (id INTEGER PRIMARY KEY, parent INTEGER REFERENCES posts);
+      WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 1000)
+        INSERT INTO posts SELECT i, nullif(1000, i) FROM n;`;
+    const [source, target] = [await deployment({ schema }), await deployment()];
+    await target.restore(await source.backUp());
+    expect(await target.sql('SELECT count(*) AS posts FROM posts')).toEqual([{ posts: 1000 }]);
+    expect(target.rowsRead()).toBeLessThan(50_000);
+  });
+
   test('replace a view that has a trigger', async () => {
     const schema = `CREATE TABLE lines (line); CREATE VIEW log AS SELECT line FROM lines;
       CREATE TRIGGER logged INSTEAD OF INSERT ON log BEGIN INSERT INTO lines VALUES (new.line); END;`;
@@ -151,7 +210,9 @@ describe('a backup and its restore', { timeout: 180_000 }, () => {
       expect(await (await fetch(`${target.origin}/health`)).text()).toContain('A restore has not finished');
       hashTables.push(await target.sql("SELECT 1 FROM sqlite_master WHERE name = 'core_migration_hashes'"));
     };
-    expect(await target.restore(OF_RELEASE_0_2_0, undefined, beforeMigrating)).toEqual([]);
+    expect(await target.restore(OF_RELEASE_0_2_0, undefined, beforeMigrating)).toEqual([
+      expect.stringContaining('could not be asked'),
+    ]);
     expect(hashTables).toEqual([[]]);
 
     const ada = await target.user('ada');
@@ -183,7 +244,7 @@ describe('a backup and its restore', { timeout: 180_000 }, () => {
       'sql',
       JSON.stringify({ handle: workspace_id, queries: undone.map((text) => ({ text, values: [] })) }),
     );
-    file.finish(await takeBackup(asReleased, 'test', file, unseen()));
+    file.finish(await takeBackup(asReleased, { server: source.origin }, file, unseen()));
 
     const target = await deployment();
     await target.restore(path);

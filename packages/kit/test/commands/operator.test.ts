@@ -22,6 +22,7 @@ describe.each(Object.keys(places))('%s', { timeout: 400_000 }, (place) => {
   let zoe;
   /** More keys of Zoë's. One that the server has seen keeps its scopes for some seconds. */
   let unused;
+  let leaked;
   let workspace_id;
   let invitation_id;
   let questions;
@@ -44,7 +45,7 @@ describe.each(Object.keys(places))('%s', { timeout: 400_000 }, (place) => {
   test('a server gets orders, a shared workspace and a connection', async () => {
     await first.start();
     firstSecrets = first.secrets();
-    [ada, zoe, ...unused] = await first.newKeys('ada', ZOE, ZOE, ZOE);
+    [ada, zoe, leaked, ...unused] = await first.newKeys('ada', ZOE, 'eve', ZOE, ZOE);
     const { basket_id } = await first.call(ada, 'create_basket');
     await first.call(ada, 'add_item', { basket_id, sku: 'PRS-01', quantity: 2 });
     const checkout = { basket_id, shipping: 'standard', idempotency_key: 'the first order' };
@@ -128,6 +129,7 @@ describe.each(Object.keys(places))('%s', { timeout: 400_000 }, (place) => {
   });
 
   test('restored into an empty one, it gives the same answers', async () => {
+    await succeeds(first.run('key', 'revoke', 'eve'));
     await first.stop();
     if (isRemote) await second.start({ CONNECTION_KEYS: firstSecrets[1] });
     const own = (await succeeds(second.run('key', 'create', 'operator'))).trim();
@@ -139,8 +141,9 @@ describe.each(Object.keys(places))('%s', { timeout: 400_000 }, (place) => {
 
     const said = await succeeds(second.run('restore', 'first.backup'));
     expect(said).toMatch(/Restored [\d,]+ rows, in D1 and 2 Durable Objects\./);
-    expect(said).not.toMatch(/Not restored|connect again|lacks/);
+    expect(said).not.toMatch(/Not restored|connect again|lacks|could not be asked/);
     if (!isRemote) await second.start();
+    expect(await second.call(leaked, 'whoami')).toBe('HTTP 401');
     expect(await ask(second)).toEqual(answers);
     expect(await second.call(own, 'join_workspace', { invitation_id })).toEqual({ workspace_id, role: 'editor' });
     const write = { workspace_id, path: 'plan.md', content: 'new', if_version: 1 };

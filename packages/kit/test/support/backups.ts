@@ -19,6 +19,9 @@ export const folder = scratchFolder();
 export const newPath = () => join(folder, `${randomHex(8)}.backup`);
 export const unseen = () => Object.assign(new Progress(), { show() {} });
 
+/** By origin, which is the name that their backups give them. */
+const running = new Map();
+
 /** `before` sees the body and the route of each of the operator's requests, and may wait or throw. */
 export async function deployment(
   options: RuntimeOptions = {},
@@ -26,31 +29,40 @@ export async function deployment(
 ) {
   const runtime = await startRuntime(options);
   atEnd(runtime.close);
+  running.set(runtime.origin, runtime);
   const migrations = options.entry ? kitMigrations() : gatherBuild().migrations;
   const token = `mcpo_${randomHex(32)}`;
   await runtime.sql('INSERT INTO core_operator_tokens VALUES (?, 9e15)', sha256(token));
+  let rowsRead = 0;
   const operator = (before) => async (route, body) => {
     await before?.(typeof body === 'string' ? body : '', route);
     const init = { method: 'POST', body, headers: { Authorization: `Bearer ${token}` } };
     const response = await fetch(`${runtime.origin}/.operator/${route}`, init);
     if (!response.ok) throw new Error(await response.text());
+    rowsRead += Number(response.headers.get('d1-rows-read'));
     return response;
   };
   return {
     ...runtime,
     send: operator(undefined),
+    /** By the operator's requests. */
+    rowsRead: () => rowsRead,
     as: ({ name = undefined, key = undefined }) => callerOf(runtime.url, name, key),
     user: async (name) => callerOf(runtime.url, name, await runtime.createKey(name)),
     async backUp(before = undefined, backupOptions = {}) {
       const path = newPath();
       const file = new BackupWriter(path);
-      file.finish(await takeBackup(operator(before), 'test', file, unseen(), backupOptions));
+      file.finish(await takeBackup(operator(before), { server: runtime.origin }, file, unseen(), backupOptions));
       return path;
     },
     async restore(path, before = undefined, beforeMigrating = async () => {}) {
       const apply = () => beforeMigrating().then(() => migratedDatabase(runtime.miniflare, migrations));
       const restore = new Restore(operator(before), { all: migrations, apply }, unseen());
-      return restore.run(path, await requireBackup(path));
+      const head = await requireBackup(path);
+      return restore.run(path, head, async (queries) => {
+        const source = running.get(head.server);
+        return Promise.all(queries.map(({ sql, values }) => source.sql(sql, ...values)));
+      });
     },
   };
 }

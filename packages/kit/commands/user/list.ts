@@ -1,6 +1,7 @@
 import sql from 'sql-template-tag';
-import type { Store } from '../src/storage/store.ts';
-import { execute } from './database.ts';
+import type { Store } from '../../src/storage/store.ts';
+import type { DatabaseChoice } from '../database/choice.ts';
+import { execute, withDatabase } from '../database.ts';
 
 export type ListedUser = Record<'user' | 'name' | 'org' | 'signed_in' | 'blocked', string> & { keys: number };
 
@@ -21,3 +22,9 @@ export const listUsers = (d1: Store, org?: string): Promise<ListedUser[]> =>
         WHERE ${org} IS NULL OR known.org = ${org}
         GROUP BY user, known.org ORDER BY known.org, user`,
   );
+
+export async function printUsers(choice: DatabaseChoice, org: string | undefined): Promise<void> {
+  const users = await withDatabase(choice, (d1) => listUsers(d1, org));
+  if (users.length > 0) console.table(users);
+  else console.log(org ? `No user is known in ${org}.` : 'No user is known yet.');
+}
