@@ -5,7 +5,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { parse } from 'smol-toml';
 import { unstable_readConfig } from 'wrangler';
 import type { Project } from '../tailor/project.mjs';
-import { separated, stillShared } from './separate.ts';
+import { bindingNamesIn, sameVariables, separated } from './separate.ts';
 import { isTable, type Table, withEnvironment } from './toml.ts';
 
 /** A Worker's name is a label in a host name. */
@@ -27,19 +27,27 @@ export function addEnvironment(project: Project, name: string): string[] {
   const existing = isTable(environments) && isTable(environments[name]) ? environments[name] : {};
   // Both are inherited. Even with no route today, production may get one later.
   const address = existing.routes || existing.route ? {} : { routes: [], workers_dev: true };
-  const wanted = { ...address, ...separated(notInherited(production), String(production.name), name) };
-  const environment = filledIn(existing, wanted) as Table;
+  const { section, leftOut, otherWorkers } = separated(notInherited(production), String(production.name), name);
+  const environment = filledIn(existing, { ...address, ...section }) as Table;
+  const bound = bindingNamesIn(environment);
+  const toAdd = listed(
+    `These would reach production's resources, so they are left out. Give [env.${name}] its own`,
+    leftOut.filter((binding) => !bound.includes(binding)),
+  );
   if (isDeepStrictEqual(structuredClone(environment), structuredClone(existing)))
-    return [`[env.${name}] lacks nothing.`];
+    return toAdd.length > 0 ? toAdd : [`[env.${name}] lacks nothing.`];
   project.edit('wrangler.toml', () => withEnvironment(text, name, environment));
 
-  const shared = stillShared(environment, production);
   return [
     `Wrote [env.${name}] in wrangler.toml, for the Worker ${environment.name ?? worker}.`,
-    ...(shared.length > 0 ? [`These are the same as production's, so check each: ${shared.join(', ')}.`] : []),
+    ...toAdd,
+    ...listed("It is bound to these Workers instead of production's, so deploy them first", otherWorkers),
+    ...listed("These variables are the same as production's, so check each", sameVariables(environment, production)),
     `Deploy it with: npm run deploy -- --env ${name}`,
   ];
 }
+
+const listed = (lead: string, names: string[]): string[] => (names.length > 0 ? [`${lead}: ${names.join(', ')}.`] : []);
 
 /** Wrangler is asked what an empty environment would lack, because it keeps adding kinds of binding. */
 function notInherited(production: Table): Table {

@@ -36,6 +36,15 @@ queue = "jobs"
 binding = "BILLING"
 service = "billing"
 
+[[hyperdrive]]
+binding = "CUSTOMERS"
+id = "4444"
+
+[[durable_objects.bindings]]
+name = "LEDGER"
+class_name = "Ledger"
+script_name = "books"
+
 [ai]
 binding = "AI"
 `;
@@ -69,7 +78,7 @@ describe('npm run tailor -- --env', () => {
       routes: [],
       workers_dev: true,
       secrets: { required: ['SIGNING_KEYS', 'API_TOKEN'] },
-      durable_objects: production.durable_objects,
+      durable_objects: { bindings: production.durable_objects.bindings.map(({ name }) => ({ name })) },
       ratelimits: production.ratelimits.map(({ name, simple }) => ({ name, simple })),
       r2_buckets: [{ binding: 'FILES', bucket_name: 'files-staging' }],
       queues: { producers: [{ queue: 'jobs-staging' }], consumers: [{ queue: 'jobs-staging' }] },
@@ -77,7 +86,18 @@ describe('npm run tailor -- --env', () => {
     });
     const limits = [...config.ratelimits, ...production.ratelimits].map(({ namespace_id }) => namespace_id);
     expect(new Set(limits).size).toBe(limits.length);
-    expect(said).toContain('so check each: GREETING, A.B, BILLING.');
+    expect(said).toContain('so check each: GREETING, A.B.');
+  });
+
+  test("binds nothing to production's other Workers or outside databases", () => {
+    const { said, written, environment } = tailored(OWNERS);
+    expect(environment.services).toEqual([{ binding: 'BILLING', service: 'billing-staging' }]);
+    expect(environment.durable_objects.bindings.at(-1)).toMatchObject({ name: 'LEDGER', script_name: 'books-staging' });
+    expect(environment.hyperdrive).toBeUndefined();
+    expect(said).toMatch(/its own: CUSTOMERS\..*deploy them first: books-staging, billing-staging\./s);
+    expect(tailored(written)).toMatchObject({ written, said: expect.stringContaining('its own: CUSTOMERS.') });
+    const own = `${written}\n[[env.staging.hyperdrive]]\nbinding = "CUSTOMERS"\nid = "5555"\n`;
+    expect(tailored(own).said).toContain('lacks nothing');
   });
 
   test('copies nothing that is inherited', () => {
@@ -88,7 +108,7 @@ describe('npm run tailor -- --env', () => {
 
   test('changes nothing the second time, and a second environment leaves the first alone', () => {
     const { written } = tailored(OWNERS);
-    expect(tailored(written)).toMatchObject({ written, said: expect.stringContaining('lacks nothing') });
+    expect(tailored(written)).toMatchObject({ written, said: expect.not.stringContaining('Wrote') });
     expect(tailored(written, 'qa').written.startsWith(written)).toBe(true);
   });
 
