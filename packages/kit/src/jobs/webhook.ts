@@ -107,10 +107,6 @@ export function webhook<Event>(definition: Webhook<Event>): Handler<App> {
     const id = definition.id ? definition.id(event, headers) : known?.id;
     // It would pass for a repeat of every other event that has none.
     if (String(id ?? '') === '') throw new HttpError(400, 'malformed', 'This event has no id.');
-    if (c.var.ctx.requireSettings().READ_ONLY) {
-      const message = 'This server is read-only for now. Send the event again later.';
-      throw new HttpError(503, 'unavailable', message, { headers: { 'Retry-After': '60' } });
-    }
     const delivery = { id: id as string, type, headers };
 
     // The path is not signed, and has many spellings. So an event is known by its route.

@@ -16,6 +16,7 @@ import { migrateOnce } from '../storage/self-migration.ts';
 import { mcpEndpoint } from './endpoint.ts';
 import { health } from './health.ts';
 import { landing } from './landing.ts';
+import { refuseIfReadOnly } from './read-only.ts';
 
 const boundedBody = limitBody(4 * 1024 * 1024);
 
@@ -44,6 +45,7 @@ export function createApp(catalog: Catalog, build: Build): Hono<App> {
   for (const feature of catalog.features) {
     if (!feature.routes) continue;
     requireClearOfAccount(feature.routes);
+    for (const { path } of feature.routes.routes) app.use(path, refuseIfReadOnly);
     // For the webhooks among them. The other routes are not gated.
     app.use((c, next) => loggingTo(c.var.ctx.line, () => withReadUrls(readUrlsOf(feature, c.env), next)));
     app.route('/', feature.routes);

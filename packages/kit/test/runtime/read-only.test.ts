@@ -11,7 +11,7 @@ const SOON = { timeout: 60_000 };
 
 const notes = async () => (await server.sql('SELECT text FROM notes ORDER BY text')).map(({ text }) => text);
 
-test('under READ_ONLY a webhook, a schedule and a running task change nothing, and afterwards each does', async () => {
+test('under READ_ONLY a webhook, a plain route, a schedule and a running task change nothing, and afterwards each does', async () => {
   const ada = callerOf(server.url, 'ada', await server.createKey('ada'));
   const answer = bank.hold('/ask/task');
   const { taskId } = (await ada.tool('note_later', { text: 'task' }, withTasks)).result;
@@ -21,10 +21,11 @@ test('under READ_ONLY a webhook, a schedule and a running task change nothing, a
   await server.redeploy({ READ_ONLY: 'true' });
   answer();
   const refused = await sendEvent(server.origin, 'event');
+  const plain = await fetch(`${server.origin}/plain`, { method: 'POST' });
   await server.cron();
   await expect.poll(async () => JSON.stringify(await task()), SOON).toMatch(/read-only|completed/);
   expect(await notes()).toEqual([]);
-  expect([refused.status, refused.headers.get('retry-after')]).toEqual([503, '60']);
+  for (const { status, headers } of [refused, plain]) expect([status, headers.get('retry-after')]).toEqual([503, '60']);
   expect((await task()).ttlMs).toBeGreaterThan(ttlMs);
 
   await server.redeploy();
