@@ -37,11 +37,19 @@ export function mintToken(ctx: McpRequest, { id, until }: State, shown: string, 
   return signed + tag(8, signed);
 }
 
+function unwrapped(given: string): string | undefined {
+  const token = given.toLowerCase().replace(DECLINED, '').replace(WRAPPING, '');
+  return /^[0-9a-f]{64}$/.test(token) ? token : undefined;
+}
+
+/** The id that a token claims to have. It proves nothing. */
+export const claimedIdOf = (given: string): string | undefined => TOKEN.exec(unwrapped(given) ?? '')?.[2];
+
 /** Undefined unless the token was made here, for this user, app, tool and arguments. */
 export function readToken(ctx: McpRequest, given: string, identity: CallIdentity): State | undefined {
   const keys = ctx.settings.SIGNING_KEYS;
-  const token = given.toLowerCase().replace(DECLINED, '').replace(WRAPPING, '');
-  if (!/^[0-9a-f]{64}$/.test(token)) return undefined;
+  const token = unwrapped(given);
+  if (!token) return undefined;
 
   const [, body = '', id = '', until = '', shown = '', sent = '', parsed = '', seal = ''] = TOKEN.exec(token) ?? [];
   const isSigned = (party: unknown[], tag: string, facts: string[]) =>

@@ -9,7 +9,7 @@ import type * as z from 'zod';
 import { digest, randomHex } from '../base/crypto.ts';
 import { Refusal } from '../base/refusal.ts';
 import { SECOND } from '../base/time.ts';
-import { DECLINED, readToken } from './confirmation-token.ts';
+import { claimedIdOf, DECLINED, readToken } from './confirmation-token.ts';
 import {
   acceptedForm,
   canBeAsked,
@@ -37,6 +37,8 @@ const invalid = (cause: string) =>
 export class Elicitation {
   /** Present only if it is signed and belongs to this very call. Its id is the same in every round after the first. */
   readonly state?: State;
+  /** The id in a `confirmation_token` that did not verify. */
+  readonly unverifiedTokenId?: string;
   readonly answers: NonNullable<State['answers']>;
   readonly #ctx: McpRequest;
   readonly #sdk: ServerContext;
@@ -54,6 +56,7 @@ export class Elicitation {
     const state = carried ?? (token ? readToken(ctx, token, identity) : undefined);
     this.state = state && identity.matches(state.arguments) ? state : undefined;
     this.#isToken = !carried && token !== undefined;
+    this.unverifiedTokenId = token && !state ? claimedIdOf(token) : undefined;
     this.#isDeclined = token?.toLowerCase().includes(DECLINED) === true;
     this.#isForeign = (this.#isToken || carried !== undefined) && !this.state;
     this.answers = { ...this.state?.answers };

@@ -139,6 +139,32 @@ describe('a backup and its restore', { timeout: 180_000 }, () => {
     expect(await target.sql("SELECT 1 FROM handles UNION SELECT 1 FROM access_keys WHERE org = 'acme'")).toEqual([]);
   });
 
+  test('leave a spent confirmation spent, although the new server has another signing key', async () => {
+    const [source, target] = [await deployment(), await deployment({ vars: { SIGNING_KEYS: randomHex(32) } })];
+    const ada = await source.user('ada');
+    const { basket_id } = await data(ada, 'create_basket');
+    await data(ada, 'add_item', { basket_id, sku: 'MUG-01' });
+    const checkout = (user, more = {}) =>
+      user.tool('checkout_basket', { basket_id, shipping: 'standard', ...more }, { capabilities: {} });
+    const ask = async () => /^confirmation_token: (\S+)/m.exec((await checkout(ada)).text)[1];
+    const [unspent, confirmation_token] = [await ask(), await ask()];
+    const { order_id } = (await checkout(ada, { confirmation_token })).data;
+    await target.restore(await source.backUp());
+
+    const restored = target.as(ada);
+    expect((await checkout(restored, { confirmation_token })).text).toMatch(
+      new RegExp(`^confirmation_used.*${order_id}`),
+    );
+    const others = [
+      await checkout(restored, { confirmation_token: unspent }),
+      await checkout(restored, { confirmation_token, shipping: 'express' }),
+      await checkout(await target.user('bob'), { confirmation_token }),
+    ];
+    await target.sql("UPDATE audit SET tool = 'another_tool'");
+    others.push(await checkout(restored, { confirmation_token }));
+    expect(others.map(({ code }) => code)).toEqual(Array(4).fill('confirmation_invalid'));
+  });
+
   test('say so if a new database has taken the name of the one that was backed up', async () => {
     const [source, target] = [await deployment(), await deployment()];
     const path = await source.backUp();

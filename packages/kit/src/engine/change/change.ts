@@ -13,6 +13,7 @@ import { commitPhase } from './commit.ts';
 import { canResend, performPhase, resendPhase } from './perform.ts';
 import { preparePhase } from './prepare.ts';
 import { repeatedResult } from './repeat.ts';
+import { refuseIfSpent } from './spent-token.ts';
 
 const MAX_TRIES = 3;
 
@@ -81,6 +82,7 @@ async function runPhases(tool: Tool, round: Round, attempt: Attempt, approval: C
       const found = tries === 1 && isAsking(interruption) ? beforeQuestion : undefined;
       const earlier = await (found ?? fromReceipt(tool, round, attempt, !isRefusal(interruption, 'declined')));
       if (earlier) return earlier;
+      await refuseIfSpent(tool, round, attempt);
       if (interruption instanceof ApprovalNeeded) {
         await interruption.ask();
         // The call now has its approval's confirmation, which stays spent for longer than a call is known without a key.
