@@ -37,7 +37,7 @@ export async function asOperator<T>(choice: OperatorChoice, work: (send: Operato
         await withOpen(choice, ({ d1 }) => execute(d1, token.storing()));
       }
       // Wrangler blocks this process for seconds at a time, in which a kept connection may be closed unnoticed. A
-      // restore's requests cannot be repeated, so one that does no harm finds that out.
+      // restore's requests cannot be repeated, so a harmless request goes first and takes that failure.
       if (Date.now() - answeredAt > 2 * SECOND) await send('keys', '').catch(() => {});
       const response = await send(route, body);
       answeredAt = Date.now();

@@ -83,7 +83,7 @@ function pageQuery(table: Table, after?: Value[], asBytes: boolean[] = []): Sql 
 const rowidQuery = (table: Table, count: number, after?: Value[]): Sql =>
   sql`SELECT ${encoded(raw('_rowid_'))} ${rowsAfter(table, after)} LIMIT 1 OFFSET ${count - 1}`;
 
-/** JavaScript would round a 64-bit integer, and take 1.0 for 1. So those travel as text, and all text has a mark. */
+/** JavaScript would round a 64-bit integer, and take 1.0 for 1. So those are sent as text with the prefix n, and real text with t. */
 function encoded(column: Sql, asBytes = false): Sql {
   const textAndBlob = asBytes
     ? sql`WHEN 'text' THEN CAST('t' || ${column} AS BLOB) WHEN 'blob' THEN CAST('b' || ${column} AS BLOB)`

@@ -3,7 +3,7 @@ import sql, { raw, type Sql } from 'sql-template-tag';
 import { randomHex } from '../../src/base/crypto.ts';
 import { PAUSED } from '../../src/base/refusal.ts';
 import { SECOND } from '../../src/base/time.ts';
-import { IS_LIVE, LAPSED, LAPSED_TRIGGERS, NOW, PAUSE_TRIGGER_PREFIX, removal } from '../../src/storage/pause.ts';
+import { IS_LIVE, LAPSED, LAPSED_TRIGGERS, NOW, PAUSE_TRIGGER_PREFIX, removePauses } from '../../src/storage/pause.ts';
 import { isKitTable } from '../../src/storage/rows/declarations.ts';
 import { quoted } from '../../src/storage/tables.ts';
 import type { Layout } from './format.ts';
@@ -21,7 +21,7 @@ const HELD = [
   ...['core_erasures', 'core_erasure_progress', 'core_past_handles', 'core_events', 'd1_migrations'],
 ];
 
-/** A read moves its handle's expiry, and an outside effect that is running notes its writes. */
+/** Other columns may change: a read moves its handle's expiry, and a running outside effect records its writes. */
 const HELD_COLUMNS: Record<string, string> = { handles: 'owner, finished, claim', receipts: 'result' };
 
 /** One backup's hold on changes. src/storage/pause.ts is the other side. */
@@ -124,16 +124,19 @@ export class Pause {
 
   async #removeLapsed(): Promise<void> {
     const { rows: [pauses = [], triggers = []] = [] } = await this.#d1([LAPSED, LAPSED_TRIGGERS]);
-    if (pauses.length > 0) await this.#d1(removal(pauses.flat(), triggers.flat()));
+    if (pauses.length > 0) await this.#d1(removePauses(pauses.flat(), triggers.flat()));
   }
 
   async #keepAlive(): Promise<void> {
     const { signal } = this.#ended;
-    // A failure here shows in the next renewal that gets through.
-    while (!signal.aborted)
-      await sleep(HEARTBEAT, undefined, { signal })
-        .then(() => this.#renew())
-        .catch(() => {});
+    while (!signal.aborted) {
+      try {
+        await sleep(HEARTBEAT, undefined, { signal });
+        await this.#renew();
+      } catch {
+        // If the lease has run out meanwhile, the next renewal that gets through finds that out.
+      }
+    }
   }
 
   async #renew(): Promise<void> {

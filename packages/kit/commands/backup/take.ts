@@ -164,15 +164,15 @@ class Backup {
     this.#pause.objects.delete(handle);
   }
 
-  /** False if the store changed meanwhile. With `takesBack`, nothing of it is then left in the file. */
-  async #copy(store: Store, layout: Layout, takesBack: boolean): Promise<boolean> {
+  /** False if the store changed meanwhile. With `rewindsOnChange`, nothing of it is then left in the file. */
+  async #copy(store: Store, layout: Layout, rewindsOnChange: boolean): Promise<boolean> {
     const [file, progress] = [this.#file, this.#progress];
     const [rewind, rows] = [file.mark(), progress.rows];
     for (const { name } of layout.schema.filter(isContentless))
       this.#notices.add(`Left empty: the full-text table ${name}, which keeps no text (content='').`);
     let isWhole = true;
     const onChange = () => {
-      if (takesBack) throw new Changed();
+      if (rewindsOnChange) throw new Changed();
       isWhole = false;
     };
     try {

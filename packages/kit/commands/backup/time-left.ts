@@ -11,10 +11,10 @@ export function withTimeLeft(page: Page, { tables }: Layout, delay: number): Pag
   const { columns = [] } = tables.find(({ name }) => name === page.table) ?? {};
   const [expiry = -1, key = -1, result = -1] = ['expires_at', 'key', 'result'].map((name) => columns.indexOf(name));
   const rows = page.rows.map((row) => {
-    // It answers that the same call was made a moment ago.
-    const isMomentary = String(row[key]).startsWith(KEYLESS) && row[result] !== null;
+    // A keyless call's receipt is for resends in the next two minutes, so it keeps its date.
+    const isKeyless = String(row[key]).startsWith(KEYLESS) && row[result] !== null;
     const expiresAt = row[expiry];
-    return isMomentary || typeof expiresAt !== 'number' || expiresAt >= FOREVER
+    return isKeyless || typeof expiresAt !== 'number' || expiresAt >= FOREVER
       ? row
       : row.with(expiry, Math.min(expiresAt + delay, FOREVER));
   });

@@ -30,7 +30,8 @@ export async function checkRollout(endpoint: URL, deployId: string, key?: string
     const findings = await runChecks(endpoint, key);
     // Only /health says which code answered, so it is asked on both sides of the checks.
     if (!(await isSteady(0))) continue;
-    if (findings.every(({ mark, text }, index) => mark !== 'FAIL' || isLasting(text, last?.[index]))) return findings;
+    if (findings.every((finding, index) => finding.mark !== 'FAIL' || isLasting(finding, last?.[index])))
+      return findings;
     last = findings;
   } while (Date.now() < deadline);
   const text = `${obstacle} The new code was uploaded, and may yet come up.`;
@@ -38,7 +39,8 @@ export async function checkRollout(endpoint: URL, deployId: string, key?: string
 }
 
 /** A failure counts when it repeats, unless it is one that a missing route gives. */
-const isLasting = (text: string, before?: Finding) => before?.text === text && !/HTTP (404|5[2-9]\d)/.test(text);
+const isLasting = ({ text, status = 0 }: Finding, before?: Finding) =>
+  before?.text === text && status !== 404 && status < 520;
 
 async function obstacleAt(endpoint: URL, deployId: string): Promise<string | undefined> {
   try {

@@ -15,8 +15,8 @@ export interface Upload {
   isCronRefused: boolean;
 }
 
-/** A line of wrangler's account of a command. */
-interface Entry {
+/** A line of wrangler's output file, which records what a command did. */
+interface OutputLine {
   type: string;
   targets?: string[];
   message?: string;
@@ -43,39 +43,39 @@ function runWrangler(target: Target, id: string, secrets: Record<string, string>
   const settings = JSON.stringify(configToUpload(target, setsCrons));
   const folder = mkdtempSync(join(tmpdir(), 'mcp-deploy-'));
   const secretsFile = Object.keys(secrets).length > 0 ? join(folder, 'secrets.json') : undefined;
-  // A build system that has asked for wrangler's account of the deploy still gets it.
+  // A build system that has asked for wrangler's output file still gets it.
   const output =
     process.env.WRANGLER_OUTPUT_FILE_PATH ||
     join(process.env.WRANGLER_OUTPUT_FILE_DIRECTORY || folder, `wrangler-output-${Date.now()}.json`);
-  const earlier = entriesIn(output).length;
-  const entryOf = (type: string) =>
-    entriesIn(output)
+  const earlier = linesIn(output).length;
+  const lastOfType = (type: string) =>
+    linesIn(output)
       .slice(earlier)
-      .findLast((entry) => entry.type === type);
+      .findLast((line) => line.type === type);
   // Beside the real one, because its paths are relative. Wrangler writes new ids into this copy, not into yours.
   const config = join(dirname(target.config.configPath ?? '.'), 'wrangler.deploy.json');
   // Ctrl-C stops wrangler, and must leave this process to delete the secrets.
-  const outlive = () => {};
-  process.on('SIGINT', outlive);
+  const ignoreSignal = () => {};
+  process.on('SIGINT', ignoreSignal);
   try {
     if (secretsFile) writeFileSync(secretsFile, JSON.stringify(secrets), { mode: 0o600 });
     writeFileSync(config, settings);
     const flags = asFlags({ config, 'secrets-file': secretsFile, tag: id, var: `DEPLOY_ID:${id}` });
     wranglerInTerminal(['deploy', ...flags, `--env=${target.env ?? ''}`], { WRANGLER_OUTPUT_FILE_PATH: output });
-    const targets = entryOf('deploy')?.targets;
+    const targets = lastOfType('deploy')?.targets;
     // Wrangler exits with 0 when the user answers no to one of its questions.
     if (!targets) throw new Error('Nothing was deployed.');
     return targets;
   } catch (failure) {
-    const said = entryOf('command-failed')?.message;
+    const said = lastOfType('command-failed')?.message;
     throw hasCode(said, TOO_MANY_CRONS) ? new CronRefused(said) : failure;
   } finally {
-    process.off('SIGINT', outlive);
+    process.off('SIGINT', ignoreSignal);
     for (const path of [folder, config]) rmSync(path, { recursive: true, force: true });
   }
 }
 
-function entriesIn(file: string): Entry[] {
+function linesIn(file: string): OutputLine[] {
   const lines = existsSync(file) ? readFileSync(file, 'utf8').split('\n') : [];
   return lines.filter(Boolean).map((line) => JSON.parse(line));
 }

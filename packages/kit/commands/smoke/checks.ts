@@ -5,7 +5,7 @@ import {
   StreamableHTTPClientTransport,
 } from '@modelcontextprotocol/client';
 import { parseJson } from '../../src/base/json.ts';
-import { request } from './request.ts';
+import { RequestFailed, request, type Unreached } from './request.ts';
 
 // A check gives what it saw, or throws the likely cause of its failure.
 
@@ -24,7 +24,7 @@ export async function health(endpoint: URL): Promise<string> {
   const { status, version, deploy_id, problems, warnings = [] } = await jsonOf<Health>(response);
   const running = version ? ` in version ${version}${deploy_id ? ` (${deploy_id})` : ''}` : '';
   if (status === 'ok') return [`settings and migrations are in order${running}`, ...warnings].join('. ');
-  throw new Error(problems?.join(' ') ?? `/health gave ${await unexpected(response)}`);
+  throw problems ? new Error(problems.join(' ')) : await unexpected(response, '/health gave ');
 }
 
 /** Connects and lists the tools with the official client. */
@@ -50,7 +50,7 @@ export async function era(endpoint: URL, wanted: 'modern' | 'legacy', key?: stri
     if (refusal.status === 401 && !key) throw new Skipped('the server has AUTH_REQUIRED, so this needs a key');
     const { error } = await jsonOf<Answer>(refusal);
     if (wanted === 'legacy' && error?.code === -32022) throw new Skipped('the server has LEGACY_CLIENTS=reject');
-    throw new Error(await unexpected(refusal));
+    throw await unexpected(refusal);
   } finally {
     await client.close();
   }
@@ -60,8 +60,7 @@ export async function era(endpoint: URL, wanted: 'modern' | 'legacy', key?: stri
 export async function signIn(endpoint: URL): Promise<string> {
   // A server need have no tool that demands a sign-in, but each refuses a bad credential.
   const challenge = await callWhoami(endpoint, authorization('not-a-credential'));
-  if (challenge.status !== 401)
-    throw new Error(`A bad credential must get 401, and got ${await unexpected(challenge)}`);
+  if (challenge.status !== 401) throw await unexpected(challenge, 'A bad credential must get 401, and got ');
   const { resourceMetadataUrl } = extractWWWAuthenticateParams(challenge);
   if (!resourceMetadataUrl) throw new Error('The 401 names no resource_metadata. Does a proxy drop WWW-Authenticate?');
   if (resourceMetadataUrl.origin !== endpoint.origin) {
@@ -73,7 +72,7 @@ export async function signIn(endpoint: URL): Promise<string> {
   const response = await request(resourceMetadataUrl);
   const metadata = await jsonOf<{ resource: string; authorization_servers: string[] }>(response);
   const issuer = metadata.authorization_servers?.[0];
-  if (!issuer) throw new Error(`${resourceMetadataUrl} gave ${await unexpected(response)}`);
+  if (!issuer) throw await unexpected(response, `${resourceMetadataUrl} gave `);
   if (metadata.resource !== endpoint.href)
     throw new Error(`The metadata is for ${metadata.resource}. Check PUBLIC_URL.`);
 
@@ -89,8 +88,8 @@ export async function signIn(endpoint: URL): Promise<string> {
 export async function aiHosts(endpoint: URL): Promise<string> {
   const agents = ['Claude-User', 'ChatGPT-User/1.0', 'openai-mcp/1.0.0', 'python-httpx/0.28.1'];
   for (const agent of agents) {
-    await callWhoami(endpoint, { 'User-Agent': agent }).catch((failure: Error) => {
-      throw new Error(`As ${agent}: ${failure.message}`);
+    await callWhoami(endpoint, { 'User-Agent': agent }).catch(({ message, status }: Unreached) => {
+      throw new RequestFailed(`As ${agent}: ${message}`, status);
     });
   }
   return 'their user agents are let through';
@@ -103,7 +102,7 @@ export async function whoami(endpoint: URL, key?: string): Promise<string> {
   // The server looks for a tool only after it has accepted the key.
   if (error?.code === INVALID_PARAMS) return 'the key is accepted, though the server has no whoami to name its user';
   const user = result?.structuredContent?.user;
-  if (user === undefined) throw new Error(await unexpected(response));
+  if (user === undefined) throw await unexpected(response);
   return `signed in as ${JSON.stringify(user)}`;
 }
 
@@ -150,11 +149,12 @@ const callWhoami = (endpoint: URL, headers?: Record<string, string>) =>
 const jsonOf = async <T>(response: Response): Promise<Partial<T>> =>
   (parseJson(await response.clone().text()) as T) ?? {};
 
-async function unexpected(response: Response): Promise<string> {
+async function unexpected(response: Response, lead = ''): Promise<RequestFailed> {
   const said = (await jsonOf<Answer>(response)).error?.message;
   const causes: Record<number, string> = {
     401: 'The key is not valid here. Local keys do not work on a deployment; make one with: npm run key -- create NAME --remote',
     429: 'A rate limit was reached. Try again in a minute.',
   };
-  return `HTTP ${response.status}. ${causes[response.status] ?? said ?? NOT_THIS_SERVER}`;
+  const { status } = response;
+  return new RequestFailed(`${lead}HTTP ${status}. ${causes[status] ?? said ?? NOT_THIS_SERVER}`, status);
 }

@@ -1,11 +1,13 @@
 import { aiHosts, era, health, Skipped, signIn, Warning, whoami } from './checks.ts';
 import { hostDocuments } from './host-documents.ts';
-import { Unreached } from './request.ts';
+import { RequestFailed, Unreached } from './request.ts';
 
 export interface Finding {
   mark: 'ok' | 'skip' | 'WARN' | 'FAIL';
   name: string;
   text: string;
+  /** The HTTP status of the answer that made the check fail. */
+  status?: number;
 }
 
 /** Checks a deployment as a client would. */
@@ -24,7 +26,8 @@ export async function runChecks(endpoint: URL, key?: string): Promise<Finding[]>
     try {
       findings.push({ mark: 'ok', name, text: await check() });
     } catch (failure) {
-      findings.push({ mark: markOf(failure), name, text: (failure as Error).message });
+      const status = failure instanceof RequestFailed ? failure.status : undefined;
+      findings.push({ mark: markOf(failure), name, text: (failure as Error).message, status });
       // The other checks would only say the same.
       if (name === 'Health' && failure instanceof Unreached) break;
     }

@@ -1,10 +1,17 @@
 import { SECOND } from '../../src/base/time.ts';
 
-/** The request never reached the Worker. The message names the likely cause. */
-export class Unreached extends Error {
-  /** Of the answer that came in the Worker's place, if one did. */
-  status?: number;
+export class RequestFailed extends Error {
+  /** The answer's HTTP status, if there was an answer. */
+  readonly status?: number;
+
+  constructor(message: string, status?: number) {
+    super(message);
+    this.status = status;
+  }
 }
+
+/** The request never reached the Worker. The message names the likely cause. */
+export class Unreached extends RequestFailed {}
 
 const BOT_RULES =
   'Cloudflare\'s bot rules are the likely cause. In the dashboard of this domain, under Security, turn off "Block AI bots" and "Bot Fight Mode", and look at its WAF rules. Or use the workers.dev address.';
@@ -17,7 +24,7 @@ export async function request(url: string | URL, init?: RequestInit): Promise<Re
   });
   const isJson = response.headers.get('content-type')?.includes('json');
   const cause = response.ok || isJson ? undefined : edgeCause(response, await response.clone().text());
-  if (cause) throw Object.assign(new Unreached(`HTTP ${response.status}. ${cause}`), { status: response.status });
+  if (cause) throw new Unreached(`HTTP ${response.status}. ${cause}`, response.status);
   return response;
 }
 

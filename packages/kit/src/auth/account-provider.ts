@@ -9,11 +9,11 @@ import type { Tokens } from './token-reply.ts';
 /** A provider at which people have accounts: GitHub, or one of OpenID Connect. */
 export interface AccountProvider {
   metadata: Metadata;
-  /** It says who a person is for as long as their access token works. Others say so anew only at a refresh. */
+  /** Claims can be read again with the access token alone. Other providers give new claims only at a refresh. */
   readsWithAccessToken?: boolean;
-  /** What to ask for, beside a code. */
+  /** The parameters of the authorization request. */
   parameters(signIn: SignIn, nonce: string): Record<string, string>;
-  /** Whose tokens these are, or undefined if it will not say. A sign-in gives its `nonce`, and a later reading the `user`. */
+  /** The tokens' account and claims, or undefined if the provider refuses them. A sign-in passes `nonce`, and a later check `user`. */
   read(
     tokens: Tokens,
     client: OAuthClient,

@@ -3,7 +3,7 @@ import type { RequestContext } from '../http/request-context.ts';
 import { findAccessKey, isAccessKey } from './access-keys.ts';
 import { unlessBlocked } from './blocking.ts';
 import { badCredential } from './challenge.ts';
-import { cached } from './credential-cache.ts';
+import { cachedPrincipal } from './credential-cache.ts';
 import { grantOf } from './oauth/token-shape.ts';
 import { isOwnersKey } from './owner-key.ts';
 import type { Principal } from './principal.ts';
@@ -21,22 +21,25 @@ export async function authenticate(ctx: RequestContext): Promise<Principal | und
   return principal;
 }
 
-/** A credential's shape says who can vouch for it. Each library is loaded only when it is asked. */
+/** The credential's format decides how it is checked. A library is loaded only when a credential needs it. */
 function identify(ctx: RequestContext, token: string): Promise<Principal | undefined> | undefined {
-  if (isOwnersKey(ctx, token)) return cached(ctx, 'OWNER_KEY', () => findAccessKey(ctx, sha256(token)));
-  if (isAccessKey(token)) return cached(ctx, token, () => findAccessKey(ctx, sha256(token)));
+  if (isOwnersKey(ctx, token)) return cachedPrincipal(ctx, 'OWNER_KEY', () => findAccessKey(ctx, sha256(token)));
+  if (isAccessKey(token)) return cachedPrincipal(ctx, token, () => findAccessKey(ctx, sha256(token)));
 
-  // A token is good at one origin, and a Worker can have several. The hash keeps a long token's name short.
-  const name = `${ctx.origin} ${sha256(token)}`;
+  // A token is valid at only one of the Worker's origins, so its cache key includes the origin.
+  const cacheKey = `${ctx.origin} ${sha256(token)}`;
   const settings = ctx.requireSettings();
   if (settings.SIGN_IN === 'external') {
     if (!JWT.test(token)) return undefined;
-    return cached(ctx, name, async () => {
-      const principal = await (await import('./external.ts')).verifyJwt(ctx, settings, token);
+    return cachedPrincipal(ctx, cacheKey, async () => {
+      const { principal, problem } = await (await import('./external.ts')).verifyJwt(ctx, settings, token);
+      if (problem) ctx.line.error = problem;
       return principal && unlessBlocked(ctx, principal);
     });
   }
   const grant = grantOf(token);
   if (!grant) return undefined;
-  return cached(ctx, `${grant} ${name}`, async () => (await import('./oauth/server.ts')).findToken(ctx, token));
+  return cachedPrincipal(ctx, `${grant} ${cacheKey}`, async () =>
+    (await import('./oauth/access-token.ts')).findToken(ctx, token),
+  );
 }

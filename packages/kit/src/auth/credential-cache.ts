@@ -10,11 +10,11 @@ const TRUSTED_FOR = 25 * SECOND;
 const MAX_CACHED = 5000;
 
 const known = new Map<string, { principal: Principal; checkedAt: number }>();
-/** Addresses that are over their limit. A limiter cannot be asked without being spent, so its answer is kept here. */
+/** Addresses that are over their limit. Asking a rate limiter counts as a use, so its refusal is cached here. */
 const guessers = new Map<string, { refusal: HttpError; until: number }>();
 
-/** Saves most requests a trip to storage. `name` stands for the credential, in this isolate's memory alone. */
-export async function cached(
+/** Saves most requests a round trip to storage. `name` is the credential's key in this isolate's cache. */
+export async function cachedPrincipal(
   ctx: RequestContext,
   name: string,
   lookUp: () => Promise<Principal | undefined>,
@@ -46,9 +46,9 @@ function remember<T>(cache: Map<string, T>, key: string, value: T): void {
   if (cache.size > MAX_CACHED) cache.delete(cache.keys().next().value ?? key);
 }
 
-/** Has this isolate look again at credentials whose names start so. Other isolates find out in their own time. */
-export function invalidate(start: string): void {
-  for (const [name, entry] of known) if (name.startsWith(start)) entry.checkedAt = 0;
+/** Makes this isolate check these credentials again. Other isolates do so when their own entries expire. */
+export function invalidateByPrefix(prefix: string): void {
+  for (const [name, entry] of known) if (name.startsWith(prefix)) entry.checkedAt = 0;
 }
 
 export function invalidateHolders(isAffected: (principal: Principal) => boolean): void {

@@ -8,10 +8,10 @@ import { appName } from './app-name.ts';
 import type { Principal } from './principal.ts';
 import { discover, endpointOf, PROVIDER_TIMEOUT, providerFailed, userAt } from './provider.ts';
 import { knownScopes, resourceOf } from './resource.ts';
-import { PROVIDERS_WORD } from './subject.ts';
+import { CLAIMS_LIFETIME } from './subject.ts';
 import { vouchedEmail, withVouchedEmail } from './vouched-email.ts';
 
-/** Only signatures that a public key can check and cannot make. */
+/** Asymmetric algorithms only, so that the issuer's public key cannot be used to sign. */
 const ALGORITHMS = [
   'RS256',
   'RS384',
@@ -26,44 +26,52 @@ const ALGORITHMS = [
   'Ed25519',
 ];
 
-/** The holder of a token that the outside issuer made for this server. */
+interface Verdict {
+  /** The token's holder, if the token is valid. */
+  principal?: Principal;
+  /** For the log, if the issuer signed the token but a claim is wrong. The operator may have a setting to correct. */
+  problem?: string;
+}
+
+/** Checks that the outside issuer made this token for this server. */
 export async function verifyJwt(
   ctx: RequestContext,
   { SIGN_IN_ISSUER, SIGN_IN_AUDIENCE }: SignInSettings<'external'>,
   token: string,
-): Promise<Principal | undefined> {
+): Promise<Verdict> {
   const metadata = await discover(SIGN_IN_ISSUER);
   const verified = await jwtVerify(token, keysAt(endpointOf(metadata, 'jwks_uri')), {
     issuer: metadata.issuer,
     audience: SIGN_IN_AUDIENCE ?? [resourceOf(ctx), `${resourceOf(ctx)}/`],
     algorithms: ALGORITHMS,
-    // For a token that is used the moment it is made. `authenticate` holds it to its expiry with no tolerance.
+    // The issuer's clock may be ahead of ours. `authenticate` checks the expiry again, with no tolerance.
     clockTolerance: '30s',
-  }).catch((failure) => {
+  }).catch((failure): Verdict => {
     if (failure instanceof Refusal) throw failure;
-    // The issuer did sign this one, so the operator may have a setting to mend.
-    if (failure instanceof errors.JWTClaimValidationFailed) ctx.line.error = `A token was refused: ${failure.message}`;
+    return failure instanceof errors.JWTClaimValidationFailed
+      ? { problem: `A token was refused: ${failure.message}` }
+      : {};
   });
-  if (!verified) return undefined;
+  if (!('payload' in verified)) return verified;
 
   const { payload } = verified;
   const { sub, exp, iat = Infinity, cnf, client_id, azp } = payload;
   // A token with `cnf` is bound to a key, and counts only with a proof that this server does not check.
-  if (typeof sub !== 'string' || sub === '' || exp === undefined || cnf !== undefined) return undefined;
+  if (typeof sub !== 'string' || sub === '' || exp === undefined || cnf !== undefined) return {};
   const scopes = knownScopes(ctx, scopesIn(payload));
   // RFC 9068 says `client_id`. Auth0, Entra and Keycloak say `azp`.
   const app = [client_id, azp].find((id) => typeof id === 'string');
   const principal = { user: userAt(SIGN_IN_ISSUER, sub), scopes, expiresAt: exp * SECOND, app: app && appName(app) };
   const { signIn } = ctx.catalog;
-  if (!signIn.admit) return principal;
+  if (!signIn.admit) return { principal };
 
   const member = await signIn.admit(ctx, withVouchedEmail({ ...payload, sub }, vouchedEmail(SIGN_IN_ISSUER, payload)));
-  // Not a 401, at which a host would fetch the same token again.
+  // After a 401, a host would only fetch the same token again.
   if (!member)
     throw new HttpError(403, 'not_allowed', 'Your account is not let in here. Ask whoever runs this server.');
-  // The issuer can take claims back only by not putting them into the next token.
-  const expiresAt = Math.min(principal.expiresAt, iat * SECOND + PROVIDERS_WORD);
-  return { ...principal, org: member.org, claimed: member.grants, expiresAt };
+  // Claims change only with a new token, so a long-lived token is cut short.
+  const expiresAt = Math.min(principal.expiresAt, iat * SECOND + CLAIMS_LIFETIME);
+  return { principal: { ...principal, org: member.org, claimed: member.grants, expiresAt } };
 }
 
 /** RFC 9068 says `scope`, as text. Some issuers say `scp`, and some give a list. */

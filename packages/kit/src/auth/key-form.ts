@@ -7,13 +7,13 @@ import { principalOf } from './subject.ts';
 
 const INVALID_KEY = 'That access key is not valid. It may be mistyped, expired or revoked, or its user may be blocked.';
 
-/** It is the same whatever was pasted, and says no more than /health does. */
+/** The message is the same for every wrong key, and reveals no more than /health does. */
 export function invalidKey(ctx: RequestContext): string {
   const problem = ownerKeyProblem(ctx);
   return problem ? `${INVALID_KEY} If you run this server: ${problem}` : INVALID_KEY;
 }
 
-/** A problem stands above the field, which takes the focus, so that a phone scrolls to both. */
+/** An error is shown above the field, which takes the focus, so that a phone scrolls to both. */
 export const keyField = ({ problem, required }: { problem?: string; required: boolean }): Markup => html`
 <label for="access_key">Your access key</label>
 ${problem && html`<p role="alert" id="key-problem">${problem}</p>`}
@@ -21,7 +21,7 @@ ${problem && html`<p role="alert" id="key-problem">${problem}</p>`}
   ${problem ? html`aria-describedby="key-problem key-help" aria-invalid="true" autofocus` : html`aria-describedby="key-help"`}>
 <p id="key-help"><small>It comes from whoever runs this server, and starts with mcpk_. If you run it, use your OWNER_KEY. An app never sees it, and can do no more than it allows.</small></p>`;
 
-/** Whose key was pasted. It often brings spaces, quotes or "Bearer" with it. */
+/** Finds the holder of the pasted key, which often comes with spaces, quotes or "Bearer" around it. */
 export async function signInByKey(ctx: RequestContext, form: FormData): Promise<Session | undefined> {
   const pasted = String(form.get('access_key')).trim();
   const unwrapped = pasted.replace(/^["'`]?(Bearer +|OWNER_KEY *= *)?["'`]?/i, '').replace(/["'`]$/, '');

@@ -4,7 +4,7 @@ import type { MembershipRecord } from '../storage/memberships.ts';
 import type { Account } from './subject.ts';
 import type { Tokens } from './token-reply.ts';
 
-// What sign-in needs of `defineSignIn`. It is given from above, since the provider's token is kept as a connection's is.
+// What sign-in needs of `defineSignIn`. connections/ implements it, because the provider's token is stored as a connection.
 
 declare module '../http/server-info.ts' {
   interface ServerInfo {

@@ -8,7 +8,7 @@ import { type ReadTokens, type TokenReply, type Tokens, tokensIn, withoutTokens 
 
 export const TOKEN_TIMEOUT = 10 * SECOND;
 
-/** This server as one provider knows it. */
+/** This server's client registration at one provider. */
 export interface Registration {
   metadata: Metadata;
   clientId: string;
@@ -19,13 +19,13 @@ export interface Registration {
   tokenBody?: 'json';
   /** Sent to the token endpoint. */
   headers?: Record<string, string>;
-  /** If it is not the token endpoint. */
+  /** For a provider that refreshes tokens elsewhere than at its token endpoint. */
   refreshEndpoint?: string;
   readTokens?: ReadTokens;
 }
 
-/** What one trip to the provider began with. The caller keeps it, and matches its `state` to the browser. */
-export interface Trip {
+/** What one authorization request began with. The caller keeps it, and matches its `state` to the browser. */
+export interface CodeRequest {
   callback: string;
   verifier: string;
 }
@@ -45,7 +45,11 @@ export class OAuthClient {
   }
 
   /** Where to send a person for a code, with PKCE. */
-  async authorizationUrl({ callback, verifier }: Trip, state: string, asked: Record<string, string>): Promise<string> {
+  async authorizationUrl(
+    { callback, verifier }: CodeRequest,
+    state: string,
+    asked: Record<string, string>,
+  ): Promise<string> {
     const url = endpointOf(this.#metadata, 'authorization_endpoint');
     const pkce = { code_challenge: await oauth.calculatePKCECodeChallenge(verifier), code_challenge_method: 'S256' };
     const own = { client_id: this.#client.client_id, redirect_uri: callback, state, response_type: 'code', ...pkce };
@@ -53,8 +57,8 @@ export class OAuthClient {
     return url.href;
   }
 
-  /** Trades the code that the person has come back with. */
-  async redeem({ callback, verifier }: Trip, returned: URLSearchParams, more = {}): Promise<Tokens> {
+  /** Exchanges the authorization code for tokens. */
+  async redeem({ callback, verifier }: CodeRequest, returned: URLSearchParams, more = {}): Promise<Tokens> {
     if (returned.has('error')) throw new Error(`The provider said ${quote(`${returned.get('error')}`, 60)}.`);
     const [metadata, client] = [this.#metadata, this.#client];
     const code = oauth.validateAuthResponse(metadata, client, returned, oauth.skipStateCheck);

@@ -27,7 +27,7 @@ export async function openIdProvider(issuer: string): Promise<AccountProvider> {
         idToken && (idToken.email_verified !== undefined || vouchedEmail(issuer, idToken).verifiedEmails[0]);
       const info = hasEmail && !signIn.admit ? undefined : await client.userInfo(tokens, sub);
       if (!idToken && !info) return undefined;
-      // An address and the word on it must come from the same answer.
+      // `email` and `email_verified` must come from the same answer.
       const vouched = vouchedEmail(issuer, (hasEmail ? idToken : (info ?? idToken)) ?? {});
       const account = { user: userAt(issuer, sub), issuer, id: sub, ...vouched };
       return { account, claims: withVouchedEmail({ ...info, ...idToken, sub }, vouched) };

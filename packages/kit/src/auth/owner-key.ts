@@ -7,7 +7,7 @@ export const OWNER = 'owner';
 
 const LEAST_LENGTH = 32;
 
-/** A short key could be guessed, so it counts as none. Nobody else depends on it, so the server goes on. */
+/** A short key could be guessed, so it counts as none. Only the owner depends on it, so the server keeps serving. */
 function ownersKey(ctx: RequestContext): string | undefined {
   const { OWNER_KEY = '' } = ctx.requireSettings();
   return OWNER_KEY.length >= LEAST_LENGTH ? OWNER_KEY : undefined;
@@ -18,7 +18,7 @@ export function ownerKeyProblem(ctx: RequestContext): string | undefined {
   return `OWNER_KEY must have at least ${LEAST_LENGTH} characters, so it signs nobody in. Make one with: openssl rand -hex 32`;
 }
 
-/** Sessions and tokens keep only the hash, so they end when the secret changes. The time that this takes tells nothing of the key. */
+/** Sessions and tokens keep only the hash, so they end when the secret changes. Comparing hashes leaks no timing of the key. */
 export function isOwnersHash(ctx: RequestContext, hash: string): boolean {
   const key = ownersKey(ctx);
   return key !== undefined && hash === sha256(key);

@@ -13,13 +13,13 @@ import { d1Store, select, transact } from '../storage/store.ts';
 import { noteSignIn } from '../storage/users.ts';
 import { type Access, type Principal, permits } from './principal.ts';
 import { withGrants } from './restricted-scopes.ts';
-import { nameOf, PROVIDERS_WORD, principalOf, type Subject } from './subject.ts';
+import { CLAIMS_LIFETIME, nameOf, principalOf, type Subject } from './subject.ts';
 
 export { SIGN_IN_PATH, SIGN_OUT_PATH };
 
-/** A key is checked on every use. A provider may not be asked again, so its word is good for less. */
-const lifetimeOf = (subject: Subject) => ('keyHash' in subject ? 7 * DAY : PROVIDERS_WORD);
-/** One more signs the user's oldest out. */
+/** A key is checked on every use. A provider's claims cannot always be read again, so that session is shorter. */
+const lifetimeOf = (subject: Subject) => ('keyHash' in subject ? 7 * DAY : CLAIMS_LIFETIME);
+/** A user's next session after this many ends their oldest. */
 const MAX_SESSIONS = 20;
 
 export interface Session {
@@ -64,7 +64,7 @@ export async function requireSession(c: Context<App>): Promise<Session> {
 
 export type SignInReason = 'unsent' | 'export';
 
-/** A redirect to the sign-in. A form cannot be sent again from there, so its sender comes back to the form's page. */
+/** A redirect to the sign-in. A form cannot be sent again from there, so the person returns to the form's page. */
 export function signInFirst(
   c: Context<App>,
   more: { with?: 'key'; why?: SignInReason; next?: string } = {},

@@ -6,14 +6,14 @@ import { explain, problemPage } from '../http/problem-page.ts';
 import { spendByAddress } from '../http/rate-limits.ts';
 import type { App } from '../http/request-context.ts';
 import { invalidKey, keyField, signInByKey } from './key-form.ts';
+import { isStateOf, savePendingSignIn, takePendingSignIn } from './pending-sign-in.ts';
 import { closeSession, findSession, openSession, SIGN_IN_PATH, type SignInReason } from './session.ts';
-import { notLetIn, principalOf, type Subject } from './subject.ts';
-import { endTrip, isTrip, startTrip } from './trip.ts';
-import { type Attempt, upstreamOf } from './upstream.ts';
+import { principalOf, type Subject, whyNotLetIn } from './subject.ts';
+import { type SignInSecrets, upstreamOf } from './upstream.ts';
 
 // Signing in to this server's own pages.
 
-type Trip = Attempt & { next: string };
+type PendingSignIn = SignInSecrets & { next: string };
 
 const REASONS: Record<SignInReason, string> = {
   unsent:
@@ -35,8 +35,8 @@ export const showSignIn: Handler<App> = async (c) => {
   if (hasProvider && c.req.query('why') === 'unsent') return unsentPage(c);
   const upstream = hasProvider && (await upstreamOf(ctx));
   if (!upstream) return keyPage(c);
-  const trip: Trip = { ...upstream.newAttempt(), next: nextOf(c) };
-  return c.redirect(await upstream.signInUrl(startTrip(c, 'page', trip), trip), 303);
+  const pending: PendingSignIn = { ...upstream.newSecrets(), next: nextOf(c) };
+  return c.redirect(await upstream.signInUrl(savePendingSignIn(c, 'page', pending), pending), 303);
 };
 
 /** POST /authorize/sign-in */
@@ -53,27 +53,27 @@ export const takeKey: Handler<App> = async (c) => {
 export const returnToPage: Handler<App> = async (c, next) => {
   const { ctx } = c.var;
   const state = c.req.query('state') ?? '';
-  if (!isTrip('page', state)) return next();
+  if (!isStateOf('page', state)) return next();
 
-  const trip = endTrip<Trip>(c, 'page', state);
+  const pending = takePendingSignIn<PendingSignIn>(c, 'page', state);
   const refuse = (status: ContentfulStatusCode, problem: string) => {
-    const again = `${SIGN_IN_PATH}?${new URLSearchParams({ next: trip?.next ?? '/account' })}`;
+    const again = `${SIGN_IN_PATH}?${new URLSearchParams({ next: pending?.next ?? '/account' })}`;
     const next = html`<a href="${again}">Sign in again</a>, or <a href="${again}&amp;with=key">use an access key</a>.`;
     return problemPage(c, { status, title: 'That sign-in did not finish', problem, next });
   };
-  if (!trip) return refuse(400, 'It has expired, has been used, or was started in another browser.');
+  if (!pending) return refuse(400, 'It has expired, has been used, or was started in another browser.');
   let subject: Subject | undefined;
   try {
-    subject = await (await upstreamOf(ctx))?.subjectFrom(ctx.url, trip);
+    subject = await (await upstreamOf(ctx))?.subjectFrom(ctx.url, pending);
   } catch (failure) {
     const { status, problem } = explain(failure, c);
     return refuse(status, problem);
   }
   if (!subject) return refuse(403, 'It was declined at the identity provider.');
   const principal = await principalOf(ctx, subject);
-  if (!principal) return refuse(403, notLetIn(ctx, subject));
+  if (!principal) return refuse(403, whyNotLetIn(ctx, subject));
   await openSession(c, { principal, subject });
-  return c.redirect(trip.next, 303);
+  return c.redirect(pending.next, 303);
 };
 
 /** POST /authorize/sign-out. With `next`, the person goes on to a page that will ask who they are. */

@@ -16,18 +16,18 @@ export interface Account {
   id: string;
   login?: string;
   verifiedEmails: string[];
-  /** Its owner once read mail at the address, but the organisation that has the domain does not manage it. */
+  /** The address is verified, but the account is not managed by the organisation that owns its domain. */
   isPersonal?: boolean;
 }
 
-/** For how long a provider's word stands if it cannot be asked again. */
-export const PROVIDERS_WORD = 12 * HOUR;
+/** For how long claims are trusted if the provider cannot be asked again. */
+export const CLAIMS_LIFETIME = 12 * HOUR;
 
 interface AccountSubject {
   account: Account;
-  /** Its id. A sign-in that was stored by 0.2.0 or earlier has none. */
+  /** The membership's id. A sign-in that was stored by 0.2.0 or earlier has none. */
   membership?: string;
-  /** It stands behind a yes, which lasts for days even if the provider cannot be asked again. */
+  /** Set on the copy that is stored with an approval, which stays valid beyond CLAIMS_LIFETIME. */
   isApprover?: true;
 }
 
@@ -58,7 +58,7 @@ async function asMember(
   const stored = membershipIn((await user)?.memberships, membership);
   const record = stored && (await ctx.catalog.signIn.current(ctx, stored));
   if (!record) return undefined;
-  if (!record.canAsk && !isApprover && Date.now() - record.checkedAt > PROVIDERS_WORD) return undefined;
+  if (!record.canAsk && !isApprover && Date.now() - record.checkedAt > CLAIMS_LIFETIME) return undefined;
   return { ...principal, org: record.org || undefined, claimed: record.grants ?? [], membership };
 }
 
@@ -74,21 +74,21 @@ function admitted(ctx: RequestContext, subject: Exclude<Subject, { keyHash: stri
     return { user, org, scopes: knownScopes(ctx, scopes), claimed, expiresAt };
   }
   const { account, membership } = subject;
-  if (!isGuest(settings, account) || (signIn.admit && !membership)) return undefined;
+  if (!isOnAllowList(settings, account) || (signIn.admit && !membership)) return undefined;
   return { user: account.user, scopes: Object.keys(ctx.catalog.scopes) };
 }
 
 /** Whether SIGN_IN_ALLOW lets them in. */
-export function isGuest({ SIGN_IN_ISSUER, SIGN_IN_ALLOW = [] }: SignInSettings, account: Account): boolean {
-  return account.issuer === SIGN_IN_ISSUER && SIGN_IN_ALLOW.some((guest) => admits(guest, account));
+export function isOnAllowList({ SIGN_IN_ISSUER, SIGN_IN_ALLOW = [] }: SignInSettings, account: Account): boolean {
+  return account.issuer === SIGN_IN_ISSUER && SIGN_IN_ALLOW.some((entry) => matchesEntry(entry, account));
 }
 
 /** What a person calls themselves. A provider's `user` is only a number. */
 export const nameOf = ({ principal, subject }: { principal: Principal; subject: Subject }): string =>
   ('account' in subject && (subject.account.login ?? subject.account.verifiedEmails[0])) || principal.user;
 
-/** Logs that a provider's user was turned away, and gives the words for them. */
-export function notLetIn(ctx: RequestContext, subject: Subject): string {
+/** Logs that a provider's user was turned away, and gives the message to show them. */
+export function whyNotLetIn(ctx: RequestContext, subject: Subject): string {
   const { line } = ctx;
   line.outcome = 'not_allowed';
   if (!('keyHash' in subject) && admitted(ctx, subject)) return 'Whoever runs this server has blocked your account.';
@@ -96,16 +96,16 @@ export function notLetIn(ctx: RequestContext, subject: Subject): string {
   const { user, login, verifiedEmails, id } = subject.account;
   line.user = user;
   const name = login ?? verifiedEmails[0] ?? 'with no verified email address';
-  const remedy = isGuest(ctx.requireSettings(), subject.account)
+  const remedy = isOnAllowList(ctx.requireSettings(), subject.account)
     ? 'Ask whoever runs this server, or your organisation, for access.'
     : `The operator can add id:${id} to SIGN_IN_ALLOW.`;
   return `Your account (${name}) is not let in here. ${remedy}`;
 }
 
-function admits(guest: string, { id, login, verifiedEmails, isPersonal }: Account): boolean {
-  const name = lower(guest);
+function matchesEntry(entry: string, { id, login, verifiedEmails, isPersonal }: Account): boolean {
+  const name = lower(entry);
   if (name === 'everyone') return true;
-  if (name.startsWith('id:')) return guest.slice(3) === id;
+  if (name.startsWith('id:')) return entry.slice(3) === id;
   if (!name.includes('@')) return login !== undefined && name === lower(login);
   const emails = verifiedEmails.map(lower);
   return name.startsWith('@') ? !isPersonal && emails.some((email) => email.endsWith(name)) : emails.includes(name);

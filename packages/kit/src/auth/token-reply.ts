@@ -22,14 +22,14 @@ export interface Tokens {
   reply: Record<string, unknown>;
 }
 
-// Not the library's stricter reading: providers send errors with status 200, and token types of their own.
+// The library's own parser is too strict: providers send errors with status 200, and token types of their own.
 const Fields = z.object({
   access_token: z.string().regex(/^[ -~]+$/),
   refresh_token: z.string().nullish(),
   expires_in: z.coerce.number().positive().optional().catch(undefined),
 });
 
-/** The codes that say that only the person can mend this. Any other may be the operator's mistake, or pass. */
+/** These codes mean that the person must sign in again. Any other may be the operator's mistake, or be temporary. */
 const GRANT_CODE = /^(invalid_grant|(interaction|consent|login)_required|token_revoked)$/;
 /** For providers that give a dead grant another code, as Atlassian and Gitea do, or none. */
 const GRANT_WORDS = [
@@ -57,7 +57,7 @@ export function tokensIn(reply: TokenReply, read?: ReadTokens): Tokens | undefin
   return {
     token: fields.access_token,
     refreshToken: fields.refresh_token || undefined,
-    // A little early, so that it does not run out on its way.
+    // A little early, so that the token does not expire during a request.
     expiresAt: lifetime && Date.now() + lifetime - Math.min(lifetime / 10, MINUTE),
     reply: reply.body,
   };

@@ -6,21 +6,21 @@ import { openAccountProvider } from './account-provider.ts';
 import { OAuthClient } from './oauth-client.ts';
 import { discover, endpointOf, type Metadata, providerFailed } from './provider.ts';
 import { resourceOf } from './resource.ts';
-import { isGuest, type Subject } from './subject.ts';
+import { isOnAllowList, type Subject } from './subject.ts';
 import type { Tokens } from './token-reply.ts';
 
 // This Worker as a client of GitHub, an OpenID Connect provider or an outside issuer, for signing a person in.
 
-/** The secrets of one trip to the provider. */
-export type Attempt = { verifier: string; nonce: string };
+/** The PKCE verifier and the nonce of one sign-in. */
+export type SignInSecrets = { verifier: string; nonce: string };
 
-interface Way {
+interface Flow {
   metadata: Metadata;
   client: OAuthClient;
-  /** What to ask for, beside a code. */
-  parameters(attempt: Attempt): Record<string, string>;
+  /** The parameters of the authorization request. */
+  parameters(secrets: SignInSecrets): Record<string, string>;
   /** Whose tokens these are. */
-  subject(tokens: Tokens, attempt: Attempt): Promise<Subject>;
+  subject(tokens: Tokens, secrets: SignInSecrets): Promise<Subject>;
 }
 
 function failed(failure: unknown): never {
@@ -28,7 +28,7 @@ function failed(failure: unknown): never {
   throw providerFailed(`Signing in upstream failed: ${failure instanceof Error ? failure.message : failure}`);
 }
 
-/** Undefined where this server is nobody's client. */
+/** Undefined if the settings name no provider at which this server is a client. */
 export async function upstreamOf(ctx: RequestContext) {
   const settings = ctx.requireSettings();
   if (settings.SIGN_IN === 'access-key' || !settings.SIGN_IN_CLIENT_ID) return undefined;
@@ -36,26 +36,29 @@ export async function upstreamOf(ctx: RequestContext) {
   const { metadata, client, parameters, subject } = await (settings.SIGN_IN === 'external'
     ? atOutsideIssuer(ctx, settings, settings.SIGN_IN_CLIENT_ID)
     : withAccount(ctx, settings));
-  // Before a consent is spent on a trip that cannot begin.
+  // A provider with no usable endpoint must fail here, before the consent form is used up.
   endpointOf(metadata, 'authorization_endpoint');
 
   return {
-    newAttempt: (): Attempt => ({ verifier: oauth.generateRandomCodeVerifier(), nonce: oauth.generateRandomNonce() }),
+    newSecrets: (): SignInSecrets => ({
+      verifier: oauth.generateRandomCodeVerifier(),
+      nonce: oauth.generateRandomNonce(),
+    }),
 
-    signInUrl: (state: string, attempt: Attempt): Promise<string> =>
-      client.authorizationUrl({ ...attempt, callback }, state, parameters(attempt)),
+    signInUrl: (state: string, secrets: SignInSecrets): Promise<string> =>
+      client.authorizationUrl({ ...secrets, callback }, state, parameters(secrets)),
 
     /** Undefined if the person said no. The caller has already matched the `state` to this browser. */
-    async subjectFrom(returned: URL, attempt: Attempt): Promise<Subject | undefined> {
+    async subjectFrom(returned: URL, secrets: SignInSecrets): Promise<Subject | undefined> {
       if (returned.searchParams.get('error') === 'access_denied') return undefined;
-      const { resource } = parameters(attempt);
-      const redeemed = client.redeem({ ...attempt, callback }, returned.searchParams, resource ? { resource } : {});
-      return subject(await redeemed.catch(failed), attempt);
+      const { resource } = parameters(secrets);
+      const redeemed = client.redeem({ ...secrets, callback }, returned.searchParams, resource ? { resource } : {});
+      return subject(await redeemed.catch(failed), secrets);
     },
   };
 }
 
-async function withAccount(ctx: RequestContext, settings: SignInSettings<'github' | 'oidc'>): Promise<Way> {
+async function withAccount(ctx: RequestContext, settings: SignInSettings<'github' | 'oidc'>): Promise<Flow> {
   const { provider, client } = await openAccountProvider(settings);
   const { signIn } = ctx.catalog;
   return {
@@ -65,7 +68,9 @@ async function withAccount(ctx: RequestContext, settings: SignInSettings<'github
     async subject(tokens, { nonce }) {
       const said = await provider.read(tokens, client, { signIn, nonce }).catch(failed);
       const { account, claims } = said ?? failed('The provider refused the token that it had just given.');
-      const membership = isGuest(settings, account) ? await signIn.enter(ctx, { account, claims, tokens }) : undefined;
+      const membership = isOnAllowList(settings, account)
+        ? await signIn.enter(ctx, { account, claims, tokens })
+        : undefined;
       return { account, membership };
     },
   };
@@ -76,7 +81,7 @@ async function atOutsideIssuer(
   ctx: RequestContext,
   settings: SignInSettings<'external'>,
   clientId: string,
-): Promise<Way> {
+): Promise<Flow> {
   const { SIGN_IN_ISSUER: issuer, SIGN_IN_AUDIENCE: audience, SIGN_IN_CLIENT_SECRET: clientSecret } = settings;
   const { signIn, scopes } = ctx.catalog;
   const metadata = await discover(issuer);
@@ -87,9 +92,9 @@ async function atOutsideIssuer(
     client: new OAuthClient({ metadata, clientId, clientSecret }),
     parameters: () => ({ ...signIn.parameters, scope, resource: resourceOf(ctx), ...(audience && { audience }) }),
     async subject(tokens) {
-      const token = await (await import('./external.ts')).verifyJwt(ctx, settings, tokens.token);
+      const { principal, problem } = await (await import('./external.ts')).verifyJwt(ctx, settings, tokens.token);
       return {
-        token: token ?? failed(ctx.line.error ?? 'The access token is not a JWT that this server accepts.'),
+        token: principal ?? failed(problem ?? 'The access token is not a JWT that this server accepts.'),
         issuer,
       };
     },

@@ -7,9 +7,9 @@ export function vouchedEmail(
   { email, email_verified, xms_edov, hd }: Record<string, unknown>,
 ): Pick<Account, 'verifiedEmails' | 'isPersonal'> {
   const { hostname } = new URL(issuer);
-  // Entra sends `xms_edov` in its place. Cloudflare Access sends neither, and knows its users by their address.
-  const word = email_verified ?? xms_edov ?? hostname.endsWith('.cloudflareaccess.com');
-  if (typeof email !== 'string' || String(word) !== 'true') return { verifiedEmails: [] };
+  // Entra sends `xms_edov` instead of `email_verified`. Cloudflare Access sends neither, and knows its users by their address.
+  const isVerified = email_verified ?? xms_edov ?? hostname.endsWith('.cloudflareaccess.com');
+  if (typeof email !== 'string' || String(isVerified) !== 'true') return { verifiedEmails: [] };
   // Anyone can open a Google account on their work address, and keep it after leaving. Only a managed one has `hd`.
   const isPersonal = hostname === 'accounts.google.com' && !hd && !email.endsWith('@gmail.com');
   return { verifiedEmails: [email], isPersonal };

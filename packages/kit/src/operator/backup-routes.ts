@@ -8,7 +8,7 @@ const files = () => import('./files.ts');
 
 /** The Worker's part of backup and restore. What to read and write, and in which order, is in commands/backup/. */
 export const backupRoutes = new Hono<App>()
-  // The operator may hear any cause.
+  // Errors are not masked, since only the operator gets here.
   .onError((failure, c) => c.text(String(failure), 500))
   .post('/sql', async (c) => (await import('./operation.ts')).operate(c.env, await c.req.json()))
   .post('/kinds', (c) => c.json(objectKinds()))

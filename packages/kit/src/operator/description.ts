@@ -29,7 +29,7 @@ export interface Description {
 export function describeCatalog(catalog: Catalog): Description | { mistake: string } {
   const { identity, scopes, restrictedScopes, definitions, tables } = catalog;
   try {
-    // The start has checked the others.
+    // The other tools were checked at start-up.
     for (const tool of definitions) if ('phases' in tool && catalog.isSearched(tool)) requireListable(tool);
   } catch (failure) {
     return { mistake: (failure as Error).message };

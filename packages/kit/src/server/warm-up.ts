@@ -12,6 +12,13 @@ import { createApp } from './app.ts';
 const ones = (length: number) => '1'.repeat(length);
 const allow = { limit: async () => ({ success: true }) };
 
+/** The OAuth library's record of the token below. It decrypts to `{ keyHash: '' }`, which is no access key's hash. */
+const TOKEN_RECORD = {
+  expiresAt: Infinity,
+  wrappedEncryptionKey: 'uPKumaOoUXQB4vPrlUCzHfmacP4hNIW5+QHj4Cby0+KGRYYUo+QxjQ==',
+  grant: { encryptedProps: 'xaabQmW/1RsqA8cNn+hO5/aFZNLC5uh6PGcVdtvF' },
+};
+
 /** No credential is found here, so none is remembered. */
 const EMPTY_BINDINGS = {
   SIGNING_KEYS: ones(32),
@@ -19,7 +26,7 @@ const EMPTY_BINDINGS = {
   LIMIT_ANONYMOUS: allow,
   LIMIT_LOOKUP: allow,
   DB: { prepare: () => ({ bind() {} }), batch: async () => [{ results: [] }] },
-  OAUTH_KV: { get: async () => null },
+  OAUTH_KV: { get: async () => TOKEN_RECORD },
 } as unknown as Env;
 
 /**

@@ -14,13 +14,13 @@ export const IS_LIVE = sql`until > ${NOW}`;
 
 export const PAUSE_TRIGGER_PREFIX = 'core_pause_';
 
-/** For a new change in D1. It also covers one that writes only to a full-text table, which can have no trigger. */
+/** Refuses a new change in D1. It also covers one that writes only to a full-text table, which can have no trigger. */
 export const requireUnpaused: Guard = {
   query: sql`SELECT 1 FROM core_pause WHERE holds_d1 AND ${IS_LIVE}`,
   error: () => new Paused(),
 };
 
-/** D1, for the outcome of an outside effect, which cannot wait. A backup that is reading D1 starts that over. */
+/** Wraps D1 to store an outside effect's outcome, which cannot wait. A backup that is reading D1 then starts over. */
 export const despitePause =
   (d1: Store): Store =>
   async (queries) => {
@@ -36,7 +36,7 @@ export const LAPSED_TRIGGERS = sql`
 
 export const LAPSED = sql`SELECT id FROM core_pause WHERE NOT ${IS_LIVE}`;
 
-export const removal = (pauses: unknown[], triggers: unknown[]): Sql[] => [
+export const removePauses = (pauses: unknown[], triggers: unknown[]): Sql[] => [
   ...triggers.map((name) => sql`DROP TRIGGER IF EXISTS ${quoted(String(name))}`),
   ...pauses.map((id) => sql`DELETE FROM core_pause WHERE id = ${id}`),
 ];
@@ -47,5 +47,5 @@ export async function removeLapsedPause(env: Env): Promise<void> {
   const pauses = (await select(d1, LAPSED)).map(({ id }) => id);
   if (pauses.length === 0) return;
   const triggers = (await select(d1, LAPSED_TRIGGERS)).map(({ name }) => name);
-  await transact(d1, removal(pauses, triggers));
+  await transact(d1, removePauses(pauses, triggers));
 }

@@ -29,7 +29,7 @@ const MAX_STORED_ID_LENGTH = 505;
 export const storedId = (id: string): string =>
   id.length > MAX_STORED_ID_LENGTH && !URL.canParse(id) ? `long-${sha256(id)}` : id;
 
-/** Short names, and nothing that is as usual, since some hosts have little room for an id. */
+/** Names are short and default values are left out, because some hosts have little room for an id. */
 interface Packed {
   /** Random, so that two registrations are two clients. */
   i: string;
@@ -45,18 +45,18 @@ interface Packed {
 
 const GRANT_TYPES = ['authorization_code', 'refresh_token'];
 const RESPONSE_TYPES = ['code'];
-const unlessUsual = <T>(value: T, usual: T) => (String(value) === String(usual) ? undefined : value);
+const unlessDefault = <T>(value: T, fallback: T) => (String(value) === String(fallback) ? undefined : value);
 
 export function clientIdFor(keys: SigningKeys, client: Client): string {
   const packed: Packed = {
     i: randomHex(8),
     u: client.redirectUris,
     n: client.clientName && appName(client.clientName),
-    m: unlessUsual(client.tokenEndpointAuthMethod, 'none'),
+    m: unlessDefault(client.tokenEndpointAuthMethod, 'none'),
     e: client.authMethodExplicit ? undefined : 1,
     s: client.clientSecret,
-    g: unlessUsual(client.grantTypes, GRANT_TYPES),
-    r: unlessUsual(client.responseTypes, RESPONSE_TYPES),
+    g: unlessDefault(client.grantTypes, GRANT_TYPES),
+    r: unlessDefault(client.responseTypes, RESPONSE_TYPES),
   };
   return signValue(keys, 'client', packed);
 }

@@ -14,11 +14,11 @@ import { HttpError } from '../../http/http-error.ts';
 import type { App } from '../../http/request-context.ts';
 import { setViewer } from '../../http/viewer.ts';
 import { invalidKey, signInByKey } from '../key-form.ts';
+import { savePendingSignIn, takePendingSignIn } from '../pending-sign-in.ts';
 import { narrow } from '../principal.ts';
 import { findSession, openSession, type Session } from '../session.ts';
-import { notLetIn, principalOf } from '../subject.ts';
-import { endTrip, startTrip } from '../trip.ts';
-import { type Attempt, upstreamOf } from '../upstream.ts';
+import { principalOf, whyNotLetIn } from '../subject.ts';
+import { type SignInSecrets, upstreamOf } from '../upstream.ts';
 import { grant } from './grants.ts';
 import { closeForm, openForm, requestOfForm } from './open-form.ts';
 import { answeredPage, type Consent, consentPage, refusalPage } from './pages.ts';
@@ -26,15 +26,15 @@ import { askedScopes, chosenScopes, readRequest } from './request.ts';
 import { authorizationServer } from './server.ts';
 import { UNFETCHED_HEADER } from './unfetched.ts';
 
-// A person's way through letting an app in. Their browser carries the request, and nothing is stored until they have signed in.
+// The consent flow, in which a person lets an app in. Their browser carries the request, and nothing is stored until they have signed in.
 
-type Trip = Attempt & { request: AuthRequest };
+type PendingSignIn = SignInSecrets & { request: AuthRequest };
 
 /** GET /authorize */
-export const askConsent = step(async (c, api) => ask(c, api, { session: await sessionFor(c) }));
+export const askConsent = consentHandler(async (c, api) => ask(c, api, { session: await sessionFor(c) }));
 
 /** POST /authorize */
-export const takeAnswer = step(async (c, api) => {
+export const takeAnswer = consentHandler(async (c, api) => {
   await refuseOtherOrigins(c);
   const form = await readForm(c);
   const handle = String(form.get('handle') ?? '');
@@ -45,11 +45,11 @@ export const takeAnswer = step(async (c, api) => {
 
 async function deny(c: Context<App>, api: OAuthHelpers, handle: string): Promise<Response> {
   const { ctx } = c.var;
-  const request = (await unlessExpired(c, handle)) ?? (await readRequest(ctx, api));
+  const request = (await requestIfOpen(c, handle)) ?? (await readRequest(ctx, api));
   ctx.line.outcome = 'denied';
   closeForm(c, handle);
   cookie(c, 'answered').set(`deny.${digest(handle)}`, HOUR);
-  return leave(c, authorizationErrorRedirect(request, 'access_denied'));
+  return redirectTo(c, authorizationErrorRedirect(request, 'access_denied'));
 }
 
 /** Approving uses the page up, so whatever can fail comes first. */
@@ -75,40 +75,40 @@ async function approve(c: Context<App>, api: OAuthHelpers, handle: string, form:
   if (session && isPasted && (await isOwnForm(c))) await openSession(c, session);
   const upstream = session ? undefined : await upstreamOf(ctx);
 
-  const approved = await unlessExpired(c, handle);
+  const approved = await requestIfOpen(c, handle);
   if (!approved) return ask(c, api, { session, ticked: wanted, notCounted: 'expired' });
   const request = { ...approved, scope: chosenScopes(ctx, approved.scope, form) };
   if (upstream) {
-    const trip: Trip = { ...upstream.newAttempt(), request };
+    const pending: PendingSignIn = { ...upstream.newSecrets(), request };
     closeForm(c, handle);
-    return leave(c, await upstream.signInUrl(startTrip(c, 'app', trip), trip));
+    return redirectTo(c, await upstream.signInUrl(savePendingSignIn(c, 'app', pending), pending));
   }
   const address = await grant(ctx, request, session as Session);
   closeForm(c, handle);
   cookie(c, 'answered').set(`approve.${digest(handle)}`, HOUR);
-  return leave(c, address);
+  return redirectTo(c, address);
 }
 
 /** GET /authorize/callback */
-export const returnFromUpstream = step(async (c) => {
+export const returnFromUpstream = consentHandler(async (c) => {
   const { ctx } = c.var;
   const upstream = await upstreamOf(ctx);
   if (!upstream) return c.notFound();
-  const trip = endTrip<Trip>(c, 'app', c.req.query('state') ?? '');
-  if (!trip)
+  const pending = takePendingSignIn<PendingSignIn>(c, 'app', c.req.query('state') ?? '');
+  if (!pending)
     throw new HttpError(400, 'expired', 'This sign-in has expired, has been used, or was started in another browser.');
-  const { request } = trip;
+  const { request } = pending;
   const denial = authorizationErrorRedirect(request, 'access_denied');
-  const subject = await upstream.subjectFrom(ctx.url, trip);
+  const subject = await upstream.subjectFrom(ctx.url, pending);
   if (!subject) {
     ctx.line.outcome = 'denied';
-    return leave(c, denial);
+    return redirectTo(c, denial);
   }
 
   const principal = await principalOf(ctx, subject);
-  if (!principal) return refusalPage(c, 403, notLetIn(ctx, subject), denial);
+  if (!principal) return refusalPage(c, 403, whyNotLetIn(ctx, subject), denial);
   await openSession(c, { principal, subject });
-  return leave(c, await grant(ctx, request, { principal, subject }));
+  return redirectTo(c, await grant(ctx, request, { principal, subject }));
 });
 
 /** With no handle, the form is a fresh one. */
@@ -122,13 +122,14 @@ async function ask(c: Context<App>, api: OAuthHelpers, consent: Partial<Consent>
 async function sessionFor(c: Context<App>): Promise<Session | undefined> {
   const session = await findSession(c);
   const usesKeys = c.var.ctx.requireSettings().SIGN_IN === 'access-key';
-  if (session && 'keyHash' in session.subject === usesKeys) return session;
+  const isByKey = session && 'keyHash' in session.subject;
+  if (isByKey === usesKeys) return session;
   setViewer(c, undefined);
   return undefined;
 }
 
-/** A form's cookie ends with it, so that cookie cannot tell an old page from another browser's. */
-async function unlessExpired(c: Context<App>, handle: string): Promise<AuthRequest | undefined> {
+/** Undefined if the form has expired. Its cookie expires too, so `isOwnForm` tells an old page from another browser's. */
+async function requestIfOpen(c: Context<App>, handle: string): Promise<AuthRequest | undefined> {
   const request = requestOfForm(c, handle);
   if (request) return request;
   if (!(await isOwnForm(c))) throw new HttpError(400, 'invalid_request', 'This was not started in this browser.');
@@ -137,7 +138,7 @@ async function unlessExpired(c: Context<App>, handle: string): Promise<AuthReque
 }
 
 /** An error goes back to the client only once the library has checked the client's address. */
-function step(work: (c: Context<App>, api: OAuthHelpers) => Promise<Response>): Handler<App> {
+function consentHandler(work: (c: Context<App>, api: OAuthHelpers) => Promise<Response>): Handler<App> {
   return (c) =>
     work(c, authorizationServer(c.var.ctx).api).catch((failure) => {
       if (failure instanceof CimdFetchError) {
@@ -147,13 +148,13 @@ function step(work: (c: Context<App>, api: OAuthHelpers) => Promise<Response>): 
       }
       if (!(failure instanceof AuthorizationError)) throw failure;
       c.var.ctx.line.outcome = failure.code;
-      if (failure.redirectTo) return leave(c, failure.redirectTo);
+      if (failure.redirectTo) return redirectTo(c, failure.redirectTo);
       return refusalPage(c, 400, 'This link is cut short, or comes from an app that this server does not know.');
     });
 }
 
 /** 303, so that no browser sends the form, and the key in it, on to the next address. */
-function leave(c: Context, address: string): Response {
+function redirectTo(c: Context, address: string): Response {
   c.header('Cache-Control', 'no-store');
   return c.redirect(address, 303);
 }

@@ -3,7 +3,7 @@ import { auth as basicCredentials } from 'hono/utils/basic-auth';
 import { isRecord, parseJson } from '../../base/json.ts';
 import { addressOf, spend } from '../../http/rate-limits.ts';
 import type { App, RequestContext } from '../../http/request-context.ts';
-import { invalidate } from '../credential-cache.ts';
+import { invalidateByPrefix } from '../credential-cache.ts';
 import { type Client, clientIdFor, MAX_ID_LENGTH } from './client-id.ts';
 import { hasAllowedScheme } from './redirects.ts';
 import { scopesIn } from './request.ts';
@@ -11,16 +11,16 @@ import { authorizationServer, normalizeResource } from './server.ts';
 import { oauthStorage } from './storage.ts';
 import { grantOf } from './token-shape.ts';
 
-// The library answers these. It is strict, so what real clients send is first put into the form that it takes.
+// The library answers these requests. It is strict, so what real clients send is normalised first.
 
 /** RFC 8414. */
-export const serverMetadata: Handler<App> = (c) => pass(c);
+export const serverMetadata: Handler<App> = (c) => passToLibrary(c);
 
 /** Dynamic registration (RFC 7591), for clients that have no metadata document. Nothing is stored. */
 export const register: Handler<App> = async (c) => {
   const text = await c.req.text();
   const sent = parseJson(text);
-  if (!isRecord(sent)) return pass(c, text);
+  if (!isRecord(sent)) return passToLibrary(c, text);
   const metadata = Object.fromEntries(Object.entries(sent).filter(([, value]) => value !== null && value !== ''));
 
   const refuse = (error_description: string) => c.json({ error: 'invalid_client_metadata', error_description }, 400);
@@ -34,7 +34,7 @@ export const register: Handler<App> = async (c) => {
     return refuse('application_type must be native or web');
   }
   const library = authorizationServer(c.var.ctx);
-  const response = await pass(c, JSON.stringify(metadata), library);
+  const response = await passToLibrary(c, JSON.stringify(metadata), library);
   if (!response.ok) return response;
 
   const answer = await response.json<{ client_id: string }>();
@@ -57,10 +57,10 @@ export const token: Handler<App> = async (c) => {
   // Naming the client in the body as well is no second way of authenticating.
   const client = basicCredentials(c.req.raw)?.username;
   if (client) form.delete('client_id', client);
-  const response = await pass(c, form.toString());
+  const response = await passToLibrary(c, form.toString());
 
   // A revocation ends a grant's tokens, and so does a code that is used twice.
-  if (grant) invalidate(`${grant} `);
+  if (grant) invalidateByPrefix(`${grant} `);
   return response;
 };
 
@@ -70,10 +70,14 @@ async function limitByGrant(ctx: RequestContext, grant: string | undefined): Pro
   await spend(ctx.env.LIMIT_LOOKUP, `token ${addressOf(ctx)} ${exists ? grant : ''}`, 'requests for tokens');
 }
 
-function pass(c: Context<App>, body?: string, { server, env } = authorizationServer(c.var.ctx)): Promise<Response> {
+function passToLibrary(
+  c: Context<App>,
+  body?: string,
+  { server, env } = authorizationServer(c.var.ctx),
+): Promise<Response> {
   const { ctx } = c.var;
   const headers = new Headers(c.req.raw.headers);
-  // The routes answer for CORS, errors included.
+  // Our own middleware adds the CORS headers, also to errors.
   headers.delete('origin');
   const request = new Request(`${ctx.origin}${c.req.path}`, { method: c.req.method, headers, body });
   return server.fetch(request, env, c.executionCtx as ExecutionContext);

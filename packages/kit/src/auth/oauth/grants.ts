@@ -2,7 +2,7 @@ import type { AuthRequest, GrantSummary } from '@cloudflare/workers-oauth-provid
 import { SECOND } from '../../base/time.ts';
 import type { RequestContext } from '../../http/request-context.ts';
 import { userId } from '../../storage/users.ts';
-import { invalidate } from '../credential-cache.ts';
+import { invalidateByPrefix } from '../credential-cache.ts';
 import { narrow } from '../principal.ts';
 import { knownScopes } from '../resource.ts';
 import type { Session } from '../session.ts';
@@ -63,5 +63,5 @@ export async function disconnectApp(ctx: RequestContext, user: string, clientId:
   const holder = userId(user);
   const { items } = await api.listUserGrants(holder);
   await Promise.all(items.filter((each) => each.clientId === clientId).map(({ id }) => api.revokeGrant(id, holder)));
-  invalidate(`${holder}:`);
+  invalidateByPrefix(`${holder}:`);
 }

@@ -8,7 +8,7 @@ export const CLIENT_LIFETIME = (90 * DAY) / SECOND;
 
 const CLIENT = 'client:';
 /** The library changes one of these only for a person who has signed in, or for the holder of their code or token. */
-const isProof = (key: string) => /^(grant|token):/.test(key);
+const isGrantOrToken = (key: string) => /^(grant|token):/.test(key);
 
 /**
  * The library's storage for one request. It would write for anyone: a registration, a copy of a client's metadata
@@ -17,10 +17,10 @@ const isProof = (key: string) => /^(grant|token):/.test(key);
  */
 export function withHeldWrites(storage: OAuthStorage, keys: SigningKeys): OAuthStorage {
   const held = new Map<string, { value: string; options?: KVNamespacePutOptions }>();
-  let isProven = false;
+  let isReleased = false;
 
   async function release(): Promise<void> {
-    isProven = true;
+    isReleased = true;
     await Promise.all([...held].map(([key, { value, options }]) => storage.put(key, value, options)));
     held.clear();
   }
@@ -45,15 +45,15 @@ export function withHeldWrites(storage: OAuthStorage, keys: SigningKeys): OAuthS
       return value !== null && options?.type === 'json' ? JSON.parse(value) : value;
     },
     async put(key, value, options) {
-      if (isProof(key)) await release();
-      if (isProven) await storage.put(key, value, options);
+      if (isGrantOrToken(key)) await release();
+      if (isReleased) await storage.put(key, value, options);
       else held.set(key, { value, options });
     },
     async delete(key) {
       held.delete(key);
-      if (isProof(key)) await release();
+      if (isGrantOrToken(key)) await release();
       // KV counts a deletion against the day's allowance even if there was nothing to delete.
-      if (isProven || (await storage.get(key)) !== null) await storage.delete(key);
+      if (isReleased || (await storage.get(key)) !== null) await storage.delete(key);
     },
   };
 }

@@ -7,7 +7,7 @@ import { withIncluded } from '../scopes.ts';
 import { hasAllowedScheme } from './redirects.ts';
 import { normalizeResource } from './server.ts';
 
-// What an app asks for in the consent page's address, and what the person leaves of it.
+// What an app asks for in the consent page's address, and which of those scopes the person grants.
 
 export async function readRequest(ctx: RequestContext, api: OAuthHelpers): Promise<AuthRequest> {
   const url = new URL(`/authorize${ctx.url.search}`, ctx.origin);
@@ -18,7 +18,7 @@ export async function readRequest(ctx: RequestContext, api: OAuthHelpers): Promi
     throw new HttpError(400, 'invalid_request', `${problem} The operator can add it to ALLOWED_REDIRECT_SCHEMES.`);
   }
   const request = await api.parseAuthRequest(new Request(url));
-  // The library lets a client that has a secret do without.
+  // The library does not require PKCE of a client that has a secret.
   if (!request.codeChallenge) {
     throw new AuthorizationError('invalid_request', { ...request, description: 'PKCE with S256 is required' });
   }

@@ -32,7 +32,7 @@ export async function revokeAllGrants(kv: KVNamespace, user: string, org?: strin
   } while (cursor);
 }
 
-/** A cron has no origin, and deleting reads none. */
+/** A cron has no origin. The library requires one, but does not use it to delete records. */
 async function serverWithNoOrigin() {
   const { OAuthAuthorizationServer } = await import('@cloudflare/workers-oauth-provider');
   return new OAuthAuthorizationServer({ issuer: 'https://cron.invalid', resources: ['https://cron.invalid'] });

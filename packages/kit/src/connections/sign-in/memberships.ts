@@ -2,7 +2,7 @@ import { waitUntil } from 'cloudflare:workers';
 import sql, { type Sql } from 'sql-template-tag';
 import type { Arrival, Claims, Host, Membership } from '../../auth/membership.ts';
 import { providerFailed } from '../../auth/provider.ts';
-import { isGuest } from '../../auth/subject.ts';
+import { isOnAllowList } from '../../auth/subject.ts';
 import type { Tokens } from '../../auth/token-reply.ts';
 import { logFault } from '../../base/log.ts';
 import { isUnavailable } from '../../base/refusal.ts';
@@ -105,7 +105,7 @@ async function claimsOf({ env, catalog: { signIn } }: Host, { user, org }: Membe
     .read({ token: stored.token, reply }, client, { signIn, user })
     .catch((cause) => Promise.reject(providerFailed(cause)));
   // The address that let them in may be theirs no longer.
-  return said?.account.user === user && isGuest(requireSettings(env), said.account) ? said.claims : undefined;
+  return said?.account.user === user && isOnAllowList(requireSettings(env), said.account) ? said.claims : undefined;
 }
 
 /** Asks the provider again. That goes on after the answer, if the caller does not wait for it. */
