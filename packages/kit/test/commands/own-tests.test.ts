@@ -78,13 +78,14 @@ describe('npm test passes', { timeout: 480_000 }, () => {
     });
   }
 
-  const upgraded = withoutWhoami(FEATURE.replace(/ {2}confirm.*\n/g, ''));
-  test('with a snapshot from before every tool had a title and every change was destructive', async () => {
+  const upgraded = withoutWhoami(FEATURE.replace(/( {2}confirm.*\n)+/, '  annotations: { openWorldHint: true },\n'));
+  test('with a snapshot from before every tool had a title, and with less cautious hints', async () => {
     upgraded.write('package.json', JSON.stringify({ name: 'bare', type: 'module', template: {} }));
     await expectPassing(upgraded, 1);
     const { title, annotations, ...listing } = JSON.parse(upgraded.read('test/snapshots/pay.snap'));
     expect([title, annotations.destructiveHint]).toEqual(['Pay', true]);
-    const old = { ...listing, annotations: { ...annotations, title: undefined, destructiveHint: false } };
+    const hints = { destructiveHint: false, openWorldHint: false };
+    const old = { ...listing, annotations: { ...annotations, title: undefined, ...hints } };
     upgraded.write('test/snapshots/pay.snap', `${JSON.stringify(old, null, 2)}\n`);
     const { status, output } = await upgraded.node([VITEST, 'run'], { ...SHELL, CI: 'true' });
     expect(status, output).toBe(0);
