@@ -32,6 +32,7 @@ describe('the check', () => {
     expect(status).toBe(0);
     expect(output.trim().split('\n').sort()).toEqual([
       expect.stringContaining('CREATE INDEX notes_by_author ON notes (author);'),
+      expect.stringContaining("likes.note may lead to somebody else's row"),
       expect.stringContaining("note count is everyone's"),
     ]);
   });
