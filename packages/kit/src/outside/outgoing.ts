@@ -18,7 +18,7 @@ export interface SendingHints {
 
 /** Digests by which the gate tells one write from another, from the strictest to the loosest. */
 export interface Fingerprint {
-  /** The method, the address, the account and the body. */
+  /** The method, the address, the account and the body, without the author's own key. */
   exact: string;
   /** The same without timestamps of the present. A write that notes when it was sent is still the same write. */
   content: string;
@@ -32,8 +32,10 @@ export interface Outgoing extends Fingerprint {
   /** The header that holds an idempotency key, and that key. */
   keyHeader?: string;
   key?: string;
-  /** That key, and any in a field of the query or the body. */
-  keys: string[];
+  /** It has a key in a header, the query or the body. */
+  hasKey: boolean;
+  /** The key that contains one of the operation's ids. Such a key is the author's, and any other is a library's. */
+  ownKey?: string;
 }
 
 const KEY_NAME = /idempoten|^(paypal|repeatability)-request-id$/i;
@@ -44,15 +46,19 @@ const RANDOM = /[\w-]{16,}|0\.\d{8,}/g;
 
 export const isReadMethod = (method: string): boolean => /^(GET|HEAD|OPTIONS)$/i.test(method);
 
-export function describeWrite({ method, headers, url: sentTo }: Request, body: Body, hints: SendingHints): Outgoing {
+/** `ids` are those from which an author may make a key, the most telling first. */
+export function describeWrite(request: Request, body: Body, hints: SendingHints, ids: string[]): Outgoing {
+  const { method, headers, url: sentTo } = request;
   const url = hints.url ?? new URL(sentTo);
   const names = [...headers.keys()];
   const own = String(hints.keyHeader).toLowerCase();
   const keyHeader = names.find((name) => name === own) ?? names.find((name) => KEY_NAME.test(name));
   const key = keyHeader && (headers.get(keyHeader) ?? '');
+  const keys = [key ?? [], keysIn([Object.fromEntries(url.searchParams), body.fields])].flat();
+  const [ownKey] = ids.flatMap((id) => keys.filter((each) => each.includes(id)));
 
   const accounts = [...headers].filter(([name]) => ACCOUNT_HEADER.test(name));
-  const asked = `${url.pathname}${url.search} ${accounts} ${body.text ?? ''}`;
+  const asked = withoutKey(`${url.pathname}${url.search} ${accounts} ${body.text ?? ''}`, ownKey);
   const print = (text: string) => digest(method, url.origin, text).slice(0, 22);
   const exact = print(body.text === undefined ? randomHex(16) : asked);
   const timeless = asked.replace(TIME, (time) => (isPresent(time) ? 'now' : time));
@@ -63,8 +69,16 @@ export function describeWrite({ method, headers, url: sentTo }: Request, body: B
     target: print(url.pathname),
     keyHeader,
     key,
-    keys: [key ?? [], keysIn([Object.fromEntries(url.searchParams), body.fields])].flat(),
+    hasKey: keys.length > 0,
+    ownKey,
   };
+}
+
+/** Two writes that differ only in their keys must look equal, wherever in the request the key is. */
+function withoutKey(text: string, key: string | undefined): string {
+  if (key === undefined) return text;
+  const inForm = new URLSearchParams([['', key]]).toString().slice(1);
+  return [key, encodeURIComponent(key), inForm].reduce((rest, spelling) => rest.replaceAll(spelling, ''), text);
 }
 
 function isPresent(time: string): boolean {

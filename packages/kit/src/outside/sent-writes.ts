@@ -14,46 +14,54 @@ export interface Write extends Fingerprint {
   isIdempotent: boolean;
 }
 
-/** Milliseconds. Writes that start together are meant side by side. One that starts later has given up on the other. */
+/** Equal writes that start within this many milliseconds are meant side by side. A later one is a retry after a time-out. */
 const TOGETHER = 100;
+
+const withoutCounters = (key: string) => key.replace(/[\W_]\d{1,3}(?![a-z\d])/gi, '');
 
 /** An operation's writes, of all its attempts. It says which of them a new request repeats, or might repeat. */
 export class SentWrites {
   readonly all: Write[] = [];
   readonly #byPrint = new Map<string, Write[]>();
-  /** Of earlier attempts: the writes that this one has not come to, and the place of the furthest that it has. */
-  readonly #awaited: Set<Write>;
+  /** The writes of earlier attempts that this attempt has not repeated yet. */
+  readonly #expected: Set<Write>;
+  /** The place of the furthest earlier write that this attempt has repeated. */
   #reached = -1;
-  /** Of this attempt: when each write that is under way began, and those since which nothing has gone wrong. */
+  /** The writes that wait for their answer, each with the time at which it began. */
   readonly #underWay = new Map<Write, number>();
+  /** The writes of this attempt since which no request has failed. */
   readonly #untroubled = new Set<Write>();
 
   constructor(earlier: Write[]) {
-    this.#awaited = new Set(earlier);
+    this.#expected = new Set(earlier);
     for (const write of earlier.toSorted((a, b) => a.at - b.at)) this.#index(write);
   }
 
   /** The write that this request sends again, if any. Two equal requests are two writes while all goes well. */
-  repeatedBy({ exact, content, key }: Outgoing, ownKey: string | undefined): Write | undefined {
+  repeatedBy({ exact, content, key, ownKey }: Outgoing): Write | undefined {
     const equal = [...this.#with(`exact ${exact}`), ...this.#with(`content ${content}`)];
     const hasKey = (write: Write) => (ownKey ? write.ownKey === ownKey : key !== undefined && write.key === key);
+    // Equal writes that the author has numbered are meant as two. Any other new key may be the old one with a random part.
+    const isToldApart = (write: Write) =>
+      ownKey !== undefined && (write.ownKey === undefined || withoutCounters(ownKey) === withoutCounters(write.ownKey));
+    const isExpected = (write: Write) => this.#expected.has(write) && !(write.state === 'done' && isToldApart(write));
     const isOpen = (write: Write) => write.state !== 'done' && !this.#underWay.has(write);
-    const isSuspect = (write: Write) =>
+    const mayBeRetried = (write: Write) =>
       !this.#untroubled.has(write) || Date.now() - (this.#underWay.get(write) ?? Infinity) > TOGETHER;
     return (
       equal.find(hasKey) ??
-      equal.find((write) => (this.#awaited.has(write) && !(ownKey && write.state === 'done')) || isOpen(write)) ??
-      (ownKey ? undefined : equal.findLast(isSuspect))
+      equal.find((write) => isExpected(write) || isOpen(write)) ??
+      equal.findLast((write) => mayBeRetried(write) && !isToldApart(write))
     );
   }
 
   /** Whether a request that equals no write could still be one of them, with a new random id or another body. */
   mightRepeat({ likeness, target }: Outgoing): boolean {
-    const isMissed = (write: Write) => this.#awaited.has(write) && write.state !== 'refused';
+    const isMissed = (write: Write) => this.#expected.has(write) && write.state !== 'refused';
     const isLost = (write: Write) => write.state === 'unknown' && !this.#underWay.has(write);
     return (
       this.#with(`likeness ${likeness}`).some((write) => isMissed(write) || isLost(write)) ||
-      (this.#awaited.size > 0 &&
+      (this.#expected.size > 0 &&
         this.#with(`target ${target}`).some((write) => isMissed(write) && write.at > this.#reached))
     );
   }
@@ -63,13 +71,13 @@ export class SentWrites {
     return this.#with(`key ${ownKey}`).some((write) => write.target === target && this.#untroubled.has(write));
   }
 
-  add({ exact, content, likeness, target }: Outgoing, ownKey: string | undefined): Write {
+  add({ exact, content, likeness, target, ownKey }: Outgoing): Write {
     const at = (this.all.at(-1)?.at ?? -1) + 1;
     return this.#index({ exact, content, likeness, target, at, ownKey, state: 'refused', isIdempotent: false });
   }
 
   begin(write: Write): void {
-    if (this.#awaited.delete(write)) this.#reached = Math.max(this.#reached, write.at);
+    if (this.#expected.delete(write)) this.#reached = Math.max(this.#reached, write.at);
     this.#underWay.set(write, Date.now());
     this.#untroubled.add(write);
   }

@@ -15,9 +15,9 @@ export interface RecordOptions {
   operation: Operation;
   /** The author says that the API acts once for each key. */
   idempotent?: boolean;
-  /** In a task's step. A key that contains it says the same of one write, and a cancel cuts no write off. */
+  /** Set in a task's step. A write whose key contains it is idempotent. A cancel of the task cuts no write off. */
   taskId?: string;
-  /** The writes of earlier attempts, or 'unrecorded' for what format version 2 began, which kept no record of them. */
+  /** The writes of earlier attempts, or 'unrecorded' if 0.2.0 made those attempts, since it kept no record. */
   earlier?: Write[] | 'unrecorded';
   /** Stores a write before it is sent, for a later attempt to find. If this throws, the write is not sent. */
   beforeSending?(write: Write): Promise<void>;
@@ -63,7 +63,7 @@ export class WriteRecord {
     this.#keysMade = earlier.reduce((most, { nth = 0 }) => Math.max(most, nth), 0);
   }
 
-  /** If so, no refusal is definite. If not, that proves nothing, since bindings are not gated. */
+  /** True means that no refusal is definite. False proves nothing by itself, since bindings are not gated. */
   get mayHaveActed(): boolean {
     return this.#options.earlier === 'unrecorded' || this.#writes.all.some(({ state }) => state !== 'refused');
   }
@@ -98,7 +98,7 @@ export class WriteRecord {
     }
   }
 
-  /** What is said of the operation rests on the record, so code that outlives it sends nothing more. */
+  /** The operation's outcome is decided from this record, so code that runs on afterwards may send nothing. */
   close(): void {
     this.#isClosed = true;
   }
@@ -119,7 +119,8 @@ export class WriteRecord {
     this.#requireOpen();
     const signal = this.isInTask ? given.signal : AbortSignal.any([given.signal, this.operation.signal]);
     const request = new Request(given, { signal });
-    const write = this.#admit(describeWrite(request, body, hints), request.headers, hints);
+    const ids = [this.#options.taskId ?? [], this.operation.id].flat();
+    const write = this.#admit(describeWrite(request, body, hints, ids), request.headers, hints);
     // Only an answer to its first sending can prove that a write did nothing.
     const isFirst = write.state === 'refused';
     this.#writes.begin(write);
@@ -165,14 +166,12 @@ export class WriteRecord {
   /** Finds the write that this request repeats, or adds it, and puts its key in `headers`. */
   #admit(outgoing: Outgoing, headers: Headers, hints: SendingHints): Write {
     const { operation, idempotent = false, taskId, earlier } = this.#options;
-    const { key, keys } = outgoing;
-    const tasksKey = keys.find((each) => taskId !== undefined && each.includes(taskId));
-    // A key made from one of our ids is the author's, and the same in every attempt. A library makes a new one each time.
-    const ownKey = tasksKey ?? keys.find((each) => each.includes(operation.id));
-    const isIdempotent = idempotent || tasksKey !== undefined;
+    const { key, hasKey, ownKey } = outgoing;
+    const hasTasksKey = taskId !== undefined && ownKey?.includes(taskId) === true;
+    const isIdempotent = idempotent || hasTasksKey;
     const notAgain = (reason: string) => this.#refuse(new NotSentAgain(reason));
 
-    const same = this.#writes.repeatedBy(outgoing, ownKey);
+    const same = this.#writes.repeatedBy(outgoing);
     if (same && same.state !== 'refused') {
       if (!(same.isIdempotent && isIdempotent)) throw notAgain('it is not declared "idempotent"');
       if (same.ownKey !== ownKey) throw notAgain('its idempotency key has changed');
@@ -180,11 +179,11 @@ export class WriteRecord {
     if (!same && !ownKey && this.#writes.mightRepeat(outgoing))
       throw notAgain('its body has changed, and it has no key made from operation.id');
     if (!same && ownKey && this.#writes.hasSpent(ownKey, outgoing)) throw this.#refuse(keyUsedTwice());
-    // Format version 2 gave a tool's writes the keys that the gate makes, and a step's writes none.
-    if (earlier === 'unrecorded' && (this.isInTask ? !tasksKey : keys.length > 0 && !ownKey))
+    // 0.2.0 gave a tool's writes the keys that the gate makes, and a step's writes none.
+    if (earlier === 'unrecorded' && (this.isInTask ? !hasTasksKey : hasKey && !ownKey))
       throw notAgain('the key that it first had is not on record');
 
-    const write = same ?? this.#writes.add(outgoing, ownKey);
+    const write = same ?? this.#writes.add(outgoing);
     if (write.state === 'refused') Object.assign(write, { isIdempotent, ownKey, key: key ?? write.key });
     const header = outgoing.keyHeader ?? hints.keyHeader ?? (idempotent && !ownKey && 'Idempotency-Key');
     if (header && write.key === undefined) {
