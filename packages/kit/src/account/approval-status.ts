@@ -58,13 +58,13 @@ export async function statusOf(ctx: RequestContext, approval: Approval): Promise
     return { state: 'submitted', problem, isLive: true };
   if (approval.submitted_at && hasExpired && approval.approved_by === null) return { state: 'expired' };
   if (problem || isRefused) return { state: 'failed', problem, isLive: !hasExpired };
-  // An earlier release did not note its attempts, and may have left the receipt in a Durable Object.
+  // 0.2.0 did not note its attempts, and may have left the receipt in a Durable Object.
   if (hasExpired) return { state: decision && approval.arguments === null ? 'unknown' : 'expired' };
   return decision ? { state: 'approved', isLive: true } : { state: 'waiting' };
 }
 
 function recordsOf({ env }: RequestContext, { user, confirmation, attempts, ended, arguments: shown }: Approval) {
-  // Format version 2 noted no attempts. Now a replacement, or the same call in a dialog, may share the confirmation.
+  // 0.2.0 noted no attempts. Now a replacement, or the same call in a dialog, may share the confirmation.
   const spent = ended || shown !== null ? null : digest(user, confirmation);
   return select<Pick<AuditRecord, 'outcome' | 'note'> & { isRunning: number }>(
     d1Store(env.DB),

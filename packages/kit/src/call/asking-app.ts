@@ -16,8 +16,8 @@ export function askedParty(ctx: McpRequest): unknown[] {
 const personOf = ({ principal }: McpRequest) => principal && partyId(principal);
 
 /**
- * Whose signed state a request may bring. That of the same user with no app is what format version 2 gave every app. It
- * counts as expired, so a repeat with it still learns from its receipt that the call was carried out.
+ * The parties whose signed state a request may bring. 0.2.0 signed state for the user alone, whatever the app. Such
+ * state counts as expired: it agrees to nothing, but a repeat with it still finds its receipt.
  */
 export const partiesOf = (ctx: McpRequest): [party: unknown[], isOwn: boolean][] =>
   askingApp(ctx) === undefined

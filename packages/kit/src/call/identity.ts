@@ -3,7 +3,7 @@ import { digest, shortHash } from '../base/crypto.ts';
 import { isPlainObject } from '../base/json.ts';
 import type { Arguments } from '../schema/arguments.ts';
 
-/** `parsed` is `value` where that tells two calls apart, and otherwise `sent`. */
+/** Of the arguments as `sent`, and of their parsed `value`. `parsed` equals `value`, or `sent` if the value cannot be hashed exactly. */
 type Digests = Record<'sent' | 'parsed' | 'value', string>;
 
 /**
@@ -33,6 +33,11 @@ export class CallIdentity {
     return this.#digests;
   }
 
+  /** Takes the digests before the tool's code can alter the arguments. */
+  digestNow(): void {
+    this.#digests = this.digests;
+  }
+
   get stored(): string {
     return `${this.digests.sent}.${this.digests.parsed}`;
   }
@@ -42,7 +47,7 @@ export class CallIdentity {
     return sent === this.digests.sent || parsed === this.digests.parsed;
   }
 
-  /** A receipt of format version 1 holds one digest, of the parsed value, which may have lacked today's defaults. */
+  /** A receipt of 0.1.0 holds one digest, of the parsed value, which may have lacked today's defaults. */
   matchesReceipt(stored: string): boolean {
     if (stored.includes('.')) return this.matches(stored);
     const { value, json, refusal } = this.#args;
@@ -68,7 +73,7 @@ export class CallIdentity {
     return true;
   }
 
-  /** Without the defaults that were passed on as they were. One such as "now" would differ in every round. */
+  /** Drops the facts that are only the schema's defaults, since a default such as "now" differs in every round. */
   withoutDefaults(facts: unknown): unknown {
     if (!isPlainObject(facts)) return facts;
     const { defaults } = this;

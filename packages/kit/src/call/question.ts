@@ -1,5 +1,5 @@
 import type { InputRequiredResult } from '@modelcontextprotocol/server';
-import { DefinitionError } from '../base/refusal.ts';
+import { DefinitionError, isRefusal } from '../base/refusal.ts';
 
 /**
  * Thrown to end a round with a question for the client, whose answer starts the call again from the top. A client that
@@ -15,6 +15,22 @@ export class Question {
     this.result = result;
   }
 }
+
+/** The same for a yes on a page. Asking stores a request, so the change calls `ask` only after it has found no receipt. */
+export class ApprovalNeeded {
+  /** Throws the page's address or a denial. Returns if there is a new answer, for which the phases must run again. */
+  readonly ask: () => Promise<void>;
+
+  constructor(ask: () => Promise<void>) {
+    this.ask = ask;
+  }
+}
+
+/** Whether a call was interrupted to ask somebody: by a form, on a page or with a token. */
+export const isAsking = (interruption: unknown): boolean =>
+  interruption instanceof Question ||
+  interruption instanceof ApprovalNeeded ||
+  isRefusal(interruption, 'confirmation_required');
 
 /** Runs code that may not ask. A question from it is its author's mistake, which `mistake` describes. */
 export async function withoutQuestions<T>(mistake: string, work: () => Promise<T>): Promise<T> {

@@ -12,7 +12,8 @@ export function withTaskFields(json: JsonSchema): JsonSchema {
   // A result's own field of the same name takes the place of ours once the task has completed.
   for (const [name, ours] of Object.entries(TASK_FIELDS)) {
     const own = json.properties?.[name];
-    if (typeof own === 'object') properties[name] = { anyOf: [own, ours] };
+    const description = 'Only while the task is not completed. Call get_task then.';
+    if (typeof own === 'object') properties[name] = { anyOf: [own, { ...ours, description }] };
   }
   return { ...json, properties, required: ['status'] };
 }

@@ -40,7 +40,10 @@ export function summarizeTool(tool: Definition, catalog: Catalog, authRequired =
     'Found by search': catalog.isSearched(tool),
   };
   return {
-    ...{ name, description, access, scopeMeaning: catalog.scopes[access] },
+    name,
+    description,
+    access,
+    scopeMeaning: catalog.scopes[access],
     audience: access === 'public' ? 'Public' : access === 'signed-in' ? 'Needs sign-in' : `Needs ${access}`,
     traits: Object.entries(traits).flatMap(([trait, holds]) => (holds ? trait : [])),
     arguments: defined && fieldsOf(defined.input.json),

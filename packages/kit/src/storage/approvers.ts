@@ -1,14 +1,13 @@
 import sql, { type Sql } from 'sql-template-tag';
-import { withRetry } from '../base/retry.ts';
-import { type Approval, isIdle, isOpen, nameIn } from './approvals.ts';
-import { type Store, select, transact } from './store.ts';
+import { type Approval, isIdle, isOpen, nameIn, runSteps } from './approvals.ts';
+import { type Store, select } from './store.ts';
 
 // The second person's steps. The caller's yes submits an approval to them, and it can be taken only with theirs too.
 
-/** Of one list on the account page. */
+/** The most requests in one list on the account page. */
 export const MAX_LISTED = 200;
 
-/** `seen` is the row as it was when its earlier yes, if any, was found not to count. False if this comes too late. */
+/** `seen` is the row as it was read. This gives false if another approver has answered since, or the request has ended. */
 export const approveAsSecond = (d1: Store, seen: Approval, user: string, subject: string): Promise<boolean> =>
   answer(
     d1,
@@ -22,7 +21,7 @@ export const denyAsSecond = (d1: Store, { id }: Approval, user: string): Promise
 
 async function answer(d1: Store, change: Sql, which: Sql): Promise<boolean> {
   const query = sql`UPDATE core_approvals SET ${change} WHERE ${which} AND ${isSubmitted()} RETURNING 1`;
-  const [answered = []] = await withRetry(() => transact(d1, [query]));
+  const [answered = []] = await runSteps(d1, query);
   return answered.length > 0;
 }
 

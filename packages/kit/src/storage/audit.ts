@@ -40,6 +40,13 @@ export const settleAudit = (id: string, outcome: 'done' | 'refused', note?: stri
 export const auditNote = (line: string | undefined): string | undefined => line?.slice(0, 2000);
 
 export const auditRecord = (id: string, tool: string, { actor, handles }: ScopedStore): AuditRecord => ({
-  ...{ id, tool, at: Date.now(), user: actor.user ?? '', subject: handles.map((handle) => handle.id).join(' ') },
-  ...{ org: actor.org, question: null, operation: null, outcome: 'done' },
+  id,
+  tool,
+  at: Date.now(),
+  user: actor.user ?? '',
+  org: actor.org,
+  subject: handles.map((handle) => handle.id).join(' '),
+  question: null,
+  operation: null,
+  outcome: 'done',
 });

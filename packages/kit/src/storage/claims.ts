@@ -8,8 +8,9 @@ import { type Guard, refuseOn } from './store.ts';
 
 // A claim is a receipt with no result yet: an outside effect is running, or its outcome is unknown.
 
-/** The values of `lease_until` that are no time. */
+/** The `lease_until` of a receipt that is settled, or that never had a claim. */
 export const NO_LEASE = 0;
+/** The `lease_until` of a claim whose effect has stopped running with no known outcome. */
 export const LEASE_ENDED = 1;
 
 /** APIs commonly forget an idempotency key after a day, and would then act again. */
@@ -62,20 +63,19 @@ export const requireUnclaimed = ({ id, rules }: Handle, caller: string | undefin
   );
 
 export function outcomeUnknown(receipt: string, canResend: boolean, cause?: unknown): Refusal {
-  // Any other refusal may say that nothing was changed, which is true only of itself.
-  const isTold = cause instanceof DefinitionError || cause instanceof NotSentAgain;
-  const mistake = isTold
-    ? `${cause.explanation} `
-    : cause instanceof Refusal && cause.definite
-      ? `The last request was refused (${cause.code}). `
-      : '';
   const link = isRefusal(cause, 'connection_required') ? `\n${cause.explanation}` : '';
   const next =
     canResend && !(cause instanceof NotSentAgain)
       ? `Repeat the call with the same arguments and the same idempotency_key or confirmation, or else the idempotency_key ${receipt}. The service will not act twice.`
       : `A repeat with the same idempotency_key or confirmation will not call it again. Check with the service before starting over; the operator can settle ${receipt}.`;
-  const explanation = `The outside service was called, but it is not known whether it acted. ${mistake}${next}${link}`;
+  const explanation = `The outside service was called, but it is not known whether it acted. ${causeText(cause)}${next}${link}`;
   return new Refusal('outcome_unknown', explanation, { cause });
+}
+
+/** Most refusals say that nothing was changed, which is true only of their own request. So their text is left out. */
+function causeText(cause: unknown): string {
+  if (cause instanceof DefinitionError || cause instanceof NotSentAgain) return `${cause.explanation} `;
+  return cause instanceof Refusal && cause.definite ? `The last request was refused (${cause.code}). ` : '';
 }
 
 /** The outside service has acted, and the receipt says so, but what the effect returned could not be stored. */

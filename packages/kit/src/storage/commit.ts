@@ -15,6 +15,7 @@ import { requireMigrated } from './self-migration.ts';
 import { requireStillAllowed } from './still-allowed.ts';
 import { transact } from './store.ts';
 import type { Topic } from './topics.ts';
+import { requireNoUnknownRepeat } from './unknown-repeat.ts';
 
 /** Who makes a change, and what the kit stores beside it: the receipt, the audit record, the quota and the mark. */
 export interface ChangeContext {
@@ -49,6 +50,7 @@ export async function commit(context: ChangeContext, change: Change<unknown>): P
     ...requireUnspent(attempt, now),
     ...store.handles.map((handle) => requireNoRunningEffect(handle, now)),
     ...markOnce(mark, attempt.id, user),
+    ...requireNoUnknownRepeat(attempt.sameCall),
     ...(location === D1 ? [...requireStillAllowed(store.actor), ...takeFrom(quota)] : []),
     ...opens.flatMap(({ cap, insert }) => [cap, insert]),
     // Before the author's statements, whose last `changes()` a result may select.

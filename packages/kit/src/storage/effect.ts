@@ -13,7 +13,7 @@ import { freeMark } from './once.ts';
 import type { QuotaUse } from './quota.ts';
 import { actingFor } from './rows/caller.ts';
 import type { ScopedStore } from './scoped-store.ts';
-import { type Claim, insist, settle, settleWithoutChange } from './settle.ts';
+import { type Claim, settle, settleWithoutChange, withPatientRetry } from './settle.ts';
 import { type Statement, transact } from './store.ts';
 import type { Topic } from './topics.ts';
 
@@ -27,16 +27,20 @@ export interface Effect {
   run(operation: Operation): Promise<Change<unknown>>;
 }
 
-interface Running extends Claim {
+interface RunningClaim extends Claim {
   quota?: QuotaUse;
   publish(topics: Topic[]): void;
 }
 
 /** Runs an effect whose receipt is claimed, and stores how it went. `earlier` is given for a resend. */
-export async function runEffect(claim: Running, effect: Effect, earlier?: RecordOptions['earlier']): Promise<unknown> {
+export async function runEffect(
+  claim: RunningClaim,
+  effect: Effect,
+  earlier?: RecordOptions['earlier'],
+): Promise<unknown> {
   const { id, store, quota } = claim;
   const idempotent = effect.kept !== undefined;
-  // An effect that is never sent again has its claim for a record.
+  // Only a resend needs a record of each write. For any other effect, the claim is enough.
   const beforeSending = idempotent && earlier !== 'unrecorded' ? (write: Write) => storeWrite(claim, write) : undefined;
   let record: WriteRecord | undefined;
   let change: Change<unknown>;
@@ -49,7 +53,7 @@ export async function runEffect(claim: Running, effect: Effect, earlier?: Record
   } catch (failure) {
     // The refusal of a resend says nothing about the first try. A 409 may mean that it is still running.
     if (failure instanceof Refusal && failure.definite && !earlier && !record?.mayHaveActed) {
-      await everywhere(store, [deleteClaim(id)], [...release(id, quota), settleAudit(id, 'refused')]);
+      await inEachStore(store, [deleteClaim(id)], [...release(id, quota), settleAudit(id, 'refused')]);
       throw failure;
     }
     await endLease(claim);
@@ -68,7 +72,7 @@ export async function runEffect(claim: Running, effect: Effect, earlier?: Record
 async function storeWrite({ id, store }: Claim, write: Write): Promise<void> {
   const statement = sql`
     UPDATE receipts SET facts = json_set(facts, ${`$.writes."${write.at}"`}, json(${JSON.stringify(write)})) WHERE id = ${id}`;
-  await insist(() => transact(storeAt(store.env, D1), [statement])).catch((cause: unknown) => {
+  await withPatientRetry(() => transact(storeAt(store.env, D1), [statement])).catch((cause: unknown) => {
     const text = cause instanceof LimitReached ? cause.explanation : 'Storage did not answer. Try again shortly.';
     throw new Refusal('unavailable', text, { cause, definite: true });
   });
@@ -91,15 +95,15 @@ async function notStored(claim: Claim, change: Change<unknown>, cause: unknown, 
 /** Lets duplicates stop waiting. If this fails, the lease runs out by itself. */
 async function endLease({ id, store }: Claim): Promise<void> {
   const statement = sql`UPDATE receipts SET lease_until = ${LEASE_ENDED} WHERE id = ${id} AND lease_until > ${LEASE_ENDED}`;
-  await everywhere(store, [statement], [], withRetry).catch(() => {});
+  await inEachStore(store, [statement], [], withRetry).catch(() => {});
 }
 
-/** An object may be left out, since its claim ends with the lease. */
-export async function everywhere(
+/** Runs statements in each of the call's objects, and then in D1. An object may fail, since its claim ends with the lease. */
+export async function inEachStore(
   { env, objects }: ScopedStore,
   statements: Statement[],
   inD1: Statement[] = [],
-  retry = insist,
+  retry = withPatientRetry,
 ): Promise<void> {
   await Promise.allSettled(objects.map((object) => withRetry(() => transact(storeAt(env, object), statements))));
   await retry(() => transact(outcomeStoreAt(env, D1), [...inD1, ...statements]));
@@ -107,7 +111,7 @@ export async function everywhere(
 
 export const deleteClaim = (id: string) => sql`DELETE FROM receipts WHERE id = ${id}`;
 
-/** What a claim has taken in D1. It must run before the claim is deleted, which is what makes it safe to repeat. */
+/** Gives back a claim's mark and quota. It must run before the claim is deleted, and does nothing afterwards. */
 export const release = (id: string, quota: QuotaUse | undefined): Statement[] => [
   freeMark(id),
   ...(quota ? [sql`${quota.giveBack} AND EXISTS (SELECT 1 FROM receipts WHERE id = ${id})`] : []),

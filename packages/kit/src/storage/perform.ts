@@ -7,7 +7,7 @@ import { AUDIT_RETENTION, recordAudit } from './audit.ts';
 import { LEASE_ENDED, requireUnclaimed } from './claims.ts';
 import type { ChangeContext } from './commit.ts';
 import { WriteConflict } from './concurrency.ts';
-import { deleteClaim, type Effect, everywhere, release, runEffect } from './effect.ts';
+import { deleteClaim, type Effect, inEachStore, release, runEffect } from './effect.ts';
 import { D1 } from './location.ts';
 import { markOnce } from './once.ts';
 import { takeFrom } from './quota.ts';
@@ -15,6 +15,7 @@ import { expiryOf, RECEIPT_LIFETIME, requireUnspent } from './receipts.ts';
 import type { ScopedStore } from './scoped-store.ts';
 import { requireMigrated } from './self-migration.ts';
 import { requireStillAllowed } from './still-allowed.ts';
+import { requireNoUnknownRepeat } from './unknown-repeat.ts';
 
 // An effect outside our stores cannot share a transaction with its receipt. So the receipt is claimed first and
 // settled afterwards. One that is never settled says `outcome_unknown`.
@@ -46,6 +47,7 @@ export async function perform(context: ChangeContext, effect: Effect): Promise<u
         ...requireUnspent(attempt, now),
         ...store.handles.map((handle) => requireUnclaimed(handle, audit.user)),
         ...markOnce(mark, id, audit.user),
+        ...requireNoUnknownRepeat(attempt.sameCall),
         ...requireStillAllowed(store.actor),
         ...takeFrom(quota),
         ...store.unchanged(D1),
@@ -64,7 +66,7 @@ export async function perform(context: ChangeContext, effect: Effect): Promise<u
 
   await withRetry(claim).catch(async (failure: unknown) => {
     // Nothing has run, so whatever was claimed can go.
-    if (mayBeClaimed) await everywhere(store, undo, release(id, quota));
+    if (mayBeClaimed) await inEachStore(store, undo, release(id, quota));
     throw failure;
   });
   return runEffect({ id, store, handles: store.handles, lifetime, quota, publish }, effect);

@@ -10,12 +10,14 @@ import { exactJson } from './exact.ts';
 import { FOREVER } from './handle-check.ts';
 import { D1, type Location, storeAt } from './location.ts';
 import { type Statement, select } from './store.ts';
+import type { SameCall } from './unknown-repeat.ts';
 
 export const RECEIPT_LIFETIME = DAY;
 const LOOKUPS_AT_ONCE = 10;
 
-/** A call with neither a key nor a confirmation is known for this long by its arguments, under a key that starts so. */
+/** For how long a call with neither a key nor a confirmation is recognised by its arguments. */
 export const KEYLESS_WINDOW = 2 * MINUTE;
+/** The start of such a call's key, whose rest is a digest of its arguments. */
 export const KEYLESS = 'keyless:';
 export const IS_KEYLESS = raw(`key GLOB '${KEYLESS}*'`);
 
@@ -31,6 +33,8 @@ export interface Attempt {
   /** A receipt that the caller names by its id, in place of a key. It counts only if it is theirs, from this tool. */
   names?: { id: string; user: string; org?: string; tool: string };
   lifetime?: number;
+  /** Set if the call has no idempotency key and may act outside. It must not repeat a call whose outcome is unknown. */
+  sameCall?: SameCall;
   /** The call's own arguments. */
   identity: { readonly stored: string; matchesReceipt(stored: string): boolean };
 }
@@ -51,8 +55,11 @@ export const isRepeatable = (attempt: Attempt): boolean => Boolean(attempt.key ?
 
 export const isKeyless = ({ key }: Pick<Attempt, 'key'>): boolean => key?.startsWith(KEYLESS) === true;
 
-/** A receipt counts if it expires after this. One of an outside effect outlasts the window, as its id can be named. */
-const horizonOf = (attempt: Attempt, now: number): number =>
+/**
+ * A receipt matches only if it expires after this time. For a keyless call, that picks the receipts of the last two
+ * minutes, and the claims whose outcome is unknown, which are kept for longer than any other.
+ */
+const mustOutlast = (attempt: Attempt, now: number): number =>
   isKeyless(attempt) ? expiryOf(now, attempt.lifetime) - KEYLESS_WINDOW : now;
 
 function matching({ key, confirmation, names }: Attempt): Sql {
@@ -70,7 +77,7 @@ export const requireUnspent = (attempt: Attempt, now: number): Statement[] =>
   isRepeatable(attempt)
     ? [
         sql`UPDATE receipts SET key = NULL, confirmation = iif(expires_at <= ${now}, NULL, confirmation)
-            WHERE ${matching(attempt)} AND +expires_at <= ${horizonOf(attempt, now)}`,
+            WHERE ${matching(attempt)} AND +expires_at <= ${mustOutlast(attempt, now)}`,
         {
           query: sql`SELECT 1 FROM receipts WHERE ${matching(attempt)} AND +expires_at > ${now}`,
           error: () => new WriteConflict(),
@@ -105,7 +112,7 @@ export async function findReceipt(env: Env, locations: Location[], attempt: Atte
   return poll(() => search(env, locations, attempt), isFinal);
 }
 
-/** Invented ids must not each cost a Durable Object, so once a group's worth of objects is missing only D1 is left. */
+/** Invented ids must not each cost a Durable Object. So after ten missing objects, only D1 is searched. */
 async function search(env: Env, locations: Location[], attempt: Attempt): Promise<Receipt | undefined> {
   let waiting = [...locations];
   for (let missing = 0; waiting.length > 0; ) {
@@ -125,6 +132,6 @@ async function search(env: Env, locations: Location[], attempt: Attempt): Promis
 const lookUp = (env: Env, location: Location, attempt: Attempt) =>
   select<Receipt>(
     storeAt(env, location),
-    sql`SELECT * FROM receipts WHERE ${matching(attempt)} AND +expires_at > ${horizonOf(attempt, Date.now())}
+    sql`SELECT * FROM receipts WHERE ${matching(attempt)} AND +expires_at > ${mustOutlast(attempt, Date.now())}
         ORDER BY key IS ${attempt.key} DESC LIMIT 1`,
   );

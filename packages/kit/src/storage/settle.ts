@@ -24,8 +24,9 @@ export interface Claim {
   lifetime?: number;
 }
 
-/** What is known of an effect exists nowhere else, so it is offered again even to a store that is overloaded. */
-export const insist = <T>(work: () => Promise<T>): Promise<T> => withRetry(work, isUnavailable, [50, 200, 800]);
+/** An effect's outcome is recorded nowhere else, so this retries even a store that is overloaded. */
+export const withPatientRetry = <T>(work: () => Promise<T>): Promise<T> =>
+  withRetry(work, isUnavailable, [50, 200, 800]);
 
 /**
  * Stores what an outside effect returned, and gives its result. The stores take their parts one after another, with
@@ -35,7 +36,7 @@ export async function settle(claim: Claim, change: Change<unknown>): Promise<unk
   const { id, store, handles, lifetime } = claim;
   const { env, actor } = store;
   const main = locateChange(store, change);
-  await insist(() => store.checkHandles());
+  await withPatientRetry(() => store.checkHandles());
   const locationFor = (statement: Statement) =>
     statement instanceof HandleStatement ? locationOf(statement.handle) : main;
   const isClaimed = (handle: Handle) =>
@@ -54,7 +55,7 @@ export async function settle(claim: Claim, change: Change<unknown>): Promise<unk
     const opening = (change.opens ?? []).flatMap(({ rules, cap, insert }) =>
       rules.replacesOldest ? [cap, insert] : insert,
     );
-    const { statements, result } = await insist(() =>
+    const { statements, result } = await withPatientRetry(() =>
       throughGate(store, location, { statements: own, result: given }, true),
     );
     const emitted = nameOf(location) === nameOf(main) ? events.statements : [];
@@ -83,7 +84,7 @@ export async function settle(claim: Claim, change: Change<unknown>): Promise<unk
       sql`UPDATE receipts SET result = coalesce(${resultJson(result)}, 'null'), expires_at = ${expiresAt}
           WHERE id = ${id} RETURNING result`,
     ];
-    const rows = await insist(() => transact(outcomeStoreAt(env, location), statements)).then(
+    const rows = await withPatientRetry(() => transact(outcomeStoreAt(env, location), statements)).then(
       (answers) => answers.at(-1),
       async (failure: unknown) => {
         const earlier = await select(storeAt(env, location), settled).catch(() => []);

@@ -20,8 +20,13 @@ export interface ListState extends Tally {
 }
 
 export const newList = (total: number): ListState => ({
-  ...{ total, done: 0, failed: 0, unknown: 0, not_tried: total },
-  ...{ problems: [], inARow: 0 },
+  total,
+  done: 0,
+  failed: 0,
+  unknown: 0,
+  not_tried: total,
+  problems: [],
+  inARow: 0,
 });
 
 /** Takes the items that are left, one after another. `attempt` runs one as a step, and `save` stores the count. */

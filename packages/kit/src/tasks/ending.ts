@@ -4,7 +4,7 @@ import { LEASE_ENDED } from '../storage/claims.ts';
 import { freeMark } from '../storage/once.ts';
 import { IS_KEYLESS } from '../storage/receipts.ts';
 import type { ListState } from './each.ts';
-import type { Progress, TaskRecord } from './record.ts';
+import type { Outcome, Progress, TaskRecord } from './record.ts';
 import type { TaskSpec } from './spec.ts';
 import { type Step, stepKey } from './step.ts';
 
@@ -14,8 +14,11 @@ export const listKey = (name: string): string => `list:${name}`;
 
 type Ending = Pick<TaskRecord, 'steps' | 'finishedSteps' | 'progress' | 'problems' | 'effects' | 'hasWritten'>;
 
-const isUnknown = ({ outcome, isInDoubt, notes, kind }: Step) =>
-  outcome ? outcome.failure?.code === 'outcome_unknown' : isInDoubt || (kind !== 'commit' && notes?.mayHaveWritten);
+function isUnknown({ outcome, isInDoubt, notes, kind }: Step): boolean {
+  if (outcome) return outcome.failure?.code === 'outcome_unknown';
+  // The task ended in the middle of this step.
+  return Boolean(isInDoubt || (kind !== 'commit' && notes?.mayHaveWritten));
+}
 
 export function endingOf(
   storage: DurableObjectStorage,
@@ -32,7 +35,7 @@ export function endingOf(
   const failed = all.filter((step) => step.outcome?.failure && !isUnknown(step));
 
   const progress = progressOf(storage);
-  // The item that a cancel has cut off.
+  // An item that a cancel has cut off was tried, and its outcome is unknown.
   if (progress && unknown.some((step) => step.kind === 'item' && !step.outcome))
     Object.assign(progress, { unknown: progress.unknown + 1, not_tried: progress.not_tried - 1 });
 
@@ -41,7 +44,6 @@ export function endingOf(
     all.every((step) => step.outcome?.failure?.definite) && (all.length > 0 || status === 'cancelled');
   const isRefused = outcome?.failure?.definite || isEachRefused;
   const hasWritten = all.some(({ notes }) => notes?.mayHaveWritten);
-  const didNothing = isRefused && !hasWritten;
   return {
     steps: { done: done.length, failed: failed.length, unknown: unknown.length },
     finishedSteps: done.slice(-3).map(({ name }) => name),
@@ -52,8 +54,14 @@ export function endingOf(
         problems.map(({ index, code, explanation }) => `${name} #${index + 1}: ${code}: ${explanation}`),
       )
       .slice(0, 10),
-    effects: unknown.length > 0 ? 'unknown' : didNothing ? 'none' : outcome && !outcome.failure ? 'all' : 'some',
+    effects: effectsOf(unknown.length > 0, Boolean(isRefused) && !hasWritten, outcome),
   };
+}
+
+function effectsOf(hasUnknownStep: boolean, didNothing: boolean, outcome: Outcome | undefined): Ending['effects'] {
+  if (hasUnknownStep) return 'unknown';
+  if (didNothing) return 'none';
+  return outcome && !outcome.failure ? 'all' : 'some';
 }
 
 const listsIn = (storage: DurableObjectStorage) =>
@@ -100,9 +108,14 @@ export function reportOf({ receipt, user, org, tool, createdAt, handles = [] }: 
         WHERE ${effects === 'unknown'} OR EXISTS (SELECT 1 FROM core_once WHERE receipt = ${receipt})
         ON CONFLICT DO UPDATE SET outcome = excluded.outcome, operation = excluded.operation WHERE settled_at IS NULL`,
   ];
-  const reopen = sql`
-    UPDATE receipts SET result = NULL, lease_until = ${LEASE_ENDED}, expires_at = ${createdAt + AUDIT_RETENTION}
-    WHERE id = ${receipt} AND ${IS_KEYLESS} AND result IS NOT NULL`;
-  const claims = handles.map((handle) => sql`UPDATE handles SET claim = ${receipt} WHERE id = ${handle.id}`);
-  return effects === 'unknown' ? [...statements, reopen, ...claims] : statements;
+  if (effects !== 'unknown') return statements;
+  // Until it is settled, the same call without a key must find this receipt, and the task's handles take no outside write.
+  const keptUntil = createdAt + AUDIT_RETENTION;
+  return [
+    ...statements,
+    sql`UPDATE receipts SET result = NULL, lease_until = ${LEASE_ENDED}, expires_at = ${keptUntil}
+        WHERE id = ${receipt} AND ${IS_KEYLESS} AND result IS NOT NULL`,
+    sql`UPDATE receipts SET expires_at = ${keptUntil} WHERE id = ${receipt} AND confirmation IS NOT NULL`,
+    ...handles.map((handle) => sql`UPDATE handles SET claim = ${receipt} WHERE id = ${handle.id}`),
+  ];
 }

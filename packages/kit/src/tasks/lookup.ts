@@ -10,7 +10,7 @@ import type { TaskView } from './record.ts';
 import type { TaskReply, TaskRequest } from './task-object.ts';
 
 /** One call to the task's object, which checks the owner and the scope of the tool that made the task. */
-export async function reachTask(ctx: McpRequest, id: string, request: TaskRequest): Promise<TaskView | undefined> {
+export async function callTask(ctx: McpRequest, id: string, request: TaskRequest): Promise<TaskView | undefined> {
   const { principal } = ctx;
   if (!principal || kindOf(id) !== 'task') return undefined;
   const reply: TaskReply = JSON.parse(
@@ -38,7 +38,7 @@ async function withoutResultIfRemoved({ env }: McpRequest, user: string, task: T
 }
 
 export async function requireTask(ctx: McpRequest, id: string, waitFor?: number): Promise<TaskView> {
-  const task = await reachTask(ctx, id, { action: 'read', waitFor });
+  const task = await callTask(ctx, id, { action: 'read', waitFor });
   if (!task)
     throw unknownHandle({ kind: 'task', remedy: 'A task is kept for 24 hours. Call the tool again for a new one.' });
   return task;

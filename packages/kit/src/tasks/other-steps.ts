@@ -14,7 +14,10 @@ const doubtNote = ({ content }: Write) => `doubt:${content}`;
 
 /** Refuses a key that another step has spent, and a write that another step sent without learning what became of it. */
 export function requireNewToTask(kv: SyncKvStorage, operation: string, write: Write): void {
-  const byOther = (name: string) => [kv.get<Note>(name)].find((note) => note?.operation !== operation);
+  const byOther = (name: string) => {
+    const note = kv.get<Note>(name);
+    return note?.operation === operation ? undefined : note;
+  };
   const sameKey = write.ownKey ? byOther(keyNote(write)) : undefined;
   if (sameKey && sameKey.content !== write.content) throw keyUsedTwice();
   if (byOther(doubtNote(write)) && !(sameKey?.isIdempotent && write.isIdempotent))

@@ -8,7 +8,7 @@ export const TASK_LIFETIME = DAY;
 /** Well inside the 2 MB of a row, in D1 and in an object. */
 const MAX_STORED_BYTES = 1024 * 1024;
 
-/** What a task was asked to do, and for whom. It holds no credential. Format version 1 stored none of the last three. */
+/** What a task was asked to do, and for whom. It holds no credential. 0.1.0 stored none of the last three. */
 export interface TaskSpec {
   tool: string;
   access: Access;
@@ -18,6 +18,10 @@ export interface TaskSpec {
   /** The membership that the task ends with, and whether `access` is a scope that the provider's claims gave. */
   membership?: string;
   isClaimed?: boolean;
+  /** The access key and the operator's grant that the task ends with. The secret OWNER_KEY has no row in D1. */
+  keyHash?: string;
+  ownerKeyHash?: string;
+  grant?: string;
   origin: string;
   arguments: Record<string, unknown>;
   /** What the tool's `load` gave, if it has one. */

@@ -1,5 +1,5 @@
 import { type LogLine, mask } from '../base/log.ts';
-import { DefinitionError, Paused, quote, Refusal } from '../base/refusal.ts';
+import { DefinitionError, Paused, quote, Refusal, type RefusalCode } from '../base/refusal.ts';
 import { SECOND } from '../base/time.ts';
 import { writing } from '../outside/gate.ts';
 import type { Write } from '../outside/sent-writes.ts';
@@ -25,9 +25,9 @@ export interface Step {
   retryAt?: number;
   outcome?: Outcome;
   notes?: Notes;
-  /** Format version 2 stored none of the rest. */
+  /** 0.2.0 stored none of the rest. */
   kind?: StepKind;
-  /** Format version 2 had begun it, and kept no record of its writes. */
+  /** 0.2.0 had begun it, and kept no record of its writes. */
   isUnrecorded?: boolean;
   /** When it last ran. */
   at?: number;
@@ -70,14 +70,16 @@ export async function tryStep(storage: DurableObjectStorage, step: Step, plan: S
   let mayWrite: Promise<unknown> | undefined;
 
   const prefix = `write:${operation.id}:`;
-  // The storage of a task that was cancelled may have been erased.
-  const put = (key: string, value: unknown) => operation.signal.aborted || storage.kv.put(key, value);
   const save = (write?: Write) => {
-    if (write) put(`${prefix}${write.at}`, write);
-    if (write && !operation.signal.aborted) noteForOtherSteps(storage.kv, operation.id, write);
     step.isInDoubt = record.isInDoubt;
     step.notes = { ...step.notes, mayHaveWritten: mayHaveCommitted || record.mayHaveActed };
-    put(stepKey(name), step);
+    // The storage of a task that was cancelled may have been erased.
+    if (operation.signal.aborted) return;
+    if (write) {
+      storage.kv.put(`${prefix}${write.at}`, write);
+      noteForOtherSteps(storage.kv, operation.id, write);
+    }
+    storage.kv.put(stepKey(name), step);
   };
   const record: WriteRecord = new WriteRecord({
     ...plan,
@@ -119,7 +121,7 @@ export async function tryStep(storage: DurableObjectStorage, step: Step, plan: S
     else if (mustWait) Object.assign(step, { tries: step.tries - 1, retryAt: Date.now() + WAIT_FOR_BACKUP });
     else afterFailure(step, name, record, failure, thrown instanceof DefinitionError);
   }
-  step.notes = { mayHaveWritten: true, handles: plan.handles() };
+  step.notes = { mayHaveWritten: record.mayHaveActed, handles: plan.handles() };
   save();
   return hasLostRace;
 }
@@ -127,8 +129,10 @@ export async function tryStep(storage: DurableObjectStorage, step: Step, plan: S
 /** A library's error for a declined card or an unknown address is the item's own, and another try would not help. */
 function refusalOfItem(kind: StepKind, { failedStatus: status = 0, throttled }: WriteRecord): Refusal | undefined {
   if (kind !== 'item' || status < 400 || status >= 500 || status === 408) return undefined;
-  const code = throttled ? 'limit_exceeded' : status === 401 ? 'unavailable' : 'conflict';
-  return new Refusal(code, `The outside service answered ${status}.`, { definite: true });
+  const refusal = (code: RefusalCode) =>
+    new Refusal(code, `The outside service answered ${status}.`, { definite: true });
+  if (throttled) return refusal('limit_exceeded');
+  return refusal(status === 401 ? 'unavailable' : 'conflict');
 }
 
 /** A lost race is no failure. The pause is random, so that the racers do not meet again. */
@@ -140,12 +144,12 @@ function afterLostRace(step: Step): void {
 function afterFailure(step: Step, name: string, record: WriteRecord, failure: Failure, isMistake: boolean): void {
   const { throttled, isInDoubt, canRepeat, mayHaveActed } = record;
   const waits = step.waits ?? 0;
-  const mayPass =
+  const maySucceedLater =
     !isMistake && (isInDoubt || throttled !== undefined || ['internal', 'unavailable'].includes(failure.code));
-  if (mayPass && canRepeat && throttled && waits < MAX_WAITS) {
+  if (maySucceedLater && canRepeat && throttled && waits < MAX_WAITS) {
     const wait = throttled.wait ?? 2 ** Math.min(waits, 6) * SECOND;
     Object.assign(step, { tries: step.tries - 1, waits: waits + 1, retryAt: Date.now() + wait });
-  } else if (mayPass && canRepeat && step.tries < MAX_TRIES) {
+  } else if (maySucceedLater && canRepeat && step.tries < MAX_TRIES) {
     step.retryAt = Date.now() + 4 ** (step.tries - 1) * (SECOND / 4);
   } else if (mayHaveActed) {
     // The advice of a definite refusal, such as to correct the request and try again, holds only for its own request.

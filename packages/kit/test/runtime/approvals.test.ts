@@ -79,11 +79,14 @@ test('changed facts need a new approval', async () => {
   expect((await first.repeat({ confirmation_token: tokenIn(text) })).text).toBe('done');
 });
 
-test('asking again and again does not fill the database', async () => {
+test('asking again and again neither fills the database nor ends a request that waits', async () => {
   const urls = await Promise.all(Array.from({ length: 5 }, async () => (await asked('approved', {})).url));
   expect(new Set(urls).size).toBe(1);
-  for (let n = 0; n < 25; n++) await asked('approved', { note: `${n}` });
-  expect(await count('core_approvals', 'user')).toBe(20);
+  await Promise.all(Array.from({ length: 49 }, (_, n) => asked('approved', { note: `${n}` })));
+  expect((await user.tool('approved', { note: 'one more' }, legacy)).text).toMatch(/^limit_exceeded: .*\/account/);
+  expect([await count('core_approvals', 'user'), (await asked('approved', {})).url]).toEqual([50, urls[0]]);
+  await decide(urls[0], 'deny');
+  expect((await user.tool('approved', { note: 'one more' }, legacy)).code).toBe('confirmation_required');
 });
 
 test("a URL client's repeat is held until the person decides, and its own accept approves nothing", async () => {

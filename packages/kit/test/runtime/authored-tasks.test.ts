@@ -84,7 +84,9 @@ test.each(['wait_for_answer', 'tell'])(
 
 test("a result's own status and task_id are kept, for the official client too", async () => {
   const own = { status: 'shipped', task_id: 7 };
-  expect(await it.user.call('track')).toEqual(own);
+  const { data, result } = await it.user.tool('track');
+  expect(data).toEqual(own);
+  expect(result.content[1].text).toMatch(/^The task task_\w+ has completed/);
   const tasks = new TasksClientExtension();
   await (await server.user({ extensions: [tasks] })).client();
   const { task } = await tasks.callTool({ name: 'track' });

@@ -37,6 +37,11 @@ describe("a task's step", () => {
     expect((await it.call('pay_then_look', { idempotency_key: 'new' })).text).toMatch(`must settle ${id}`);
   });
 
+  test('that has paid is not let pay again under a key with a new random part', async () => {
+    const { error } = await ended(await start('task_habit', { habit: 'a random part in its key' }));
+    expect([error, it.acts()]).toEqual([expect.stringMatching(/^outcome_unknown: .*key has changed/), 1]);
+  });
+
   test('that a deploy cuts off is sent again only with a key that contains the id of its task', async () => {
     const keyed = `${it.tag} keyed`;
     for (const tag of [it.tag, keyed]) api.plan(tag, 'slow');

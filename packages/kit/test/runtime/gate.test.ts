@@ -94,6 +94,8 @@ describe("an author's habit", () => {
     ['a retry of a charge and its receipt', 'ok'],
     ['a random id in the path', 'lost'],
     ['the id in the body alone', 'lost'],
+    ['a random part in the key in its body', 'lost'],
+    ['a retry with the time in its key', 'ok'],
   ])('of %s pays once, whether or not it is idempotent', async ([habit, does]) => {
     for (const tool of ['habit', 'idempotent_habit']) {
       const tag = `${it.tag} ${tool}`;
@@ -107,6 +109,7 @@ describe("an author's habit", () => {
 
   test.for([
     ['two equal charges', 3],
+    ['equal charges with numbered keys', 2],
     ['forEach', 4],
     ['uploads', 2],
     ['a text about keys', 1],
@@ -206,6 +209,27 @@ describe('the same call without a key', () => {
     expect([(await it.call('subscribe')).text, (await it.call('subscribe', named)).text]).toEqual(['Paid.', 'Paid.']);
     expect(it.acts()).toBe(2);
   });
+
+  test.for(['pay_confirmed', 'pay_confirmed_later'])(
+    'of %s is neither asked about nor carried out while a confirmed one has an unknown outcome',
+    async (name) => {
+      const ask = () => it.user.ask(name, { tag: it.tag });
+      const [first, second] = [await ask(), await ask()];
+      api.plan(it.tag, 'lost');
+      await it.user.send('tools/call', first);
+      await expect.poll(() => it.audit()).toMatchObject([{ outcome: 'outcome_unknown' }]);
+      await it.age(2 * DAY);
+
+      const [{ id }] = await it.audit();
+      for (const { text } of [await it.call(name), await it.user.send('tools/call', second)])
+        expect(text).toMatch(new RegExp(`^outcome_unknown: .*settle ${id}`));
+      expect(it.acts()).toBe(1);
+      expect((await it.call(name, { tag: 'another' })).result.resultType).toBe('input_required');
+
+      await server.sql("UPDATE audit SET outcome = 'refused' WHERE id = ?", id);
+      expect((await it.user.send('tools/call', second)).text).toBe('Paid.');
+    },
+  );
 
   test('goes ahead if the first was refused, or the tool is repeatable', async () => {
     api.plan(it.tag, '402');

@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { sha256 } from '../../src/base/crypto.ts';
 import { block, unblock } from '../../src/storage/users.ts';
 import { agree, testServer, tokenIn, WITH_TASKS } from '../../testing/index.ts';
 
@@ -115,6 +116,29 @@ test('a restricted scope counts only in the organisation that it was granted in'
     [true, false, false],
     [false, false, true],
   ]);
+});
+
+test('revoking a key stops the task that it started, and no other of its user', async () => {
+  const revoked = await server.user({ org: 'acme' });
+  const kept = await server.user({ name: revoked.name, org: 'acme' });
+  const ids = [];
+  for (const user of [revoked, kept])
+    ids.push((await user.tool('slowly', { idempotency_key: user.key }, withTasks)).result.taskId);
+  const tasks = () =>
+    Promise.all(ids.map(async (taskId) => (await kept.send('tasks/get', { taskId }, withTasks)).result));
+  const allAre = (status) => expect.poll(tasks).toMatchObject([{ status }, { status }]);
+  await allAre('input_required');
+
+  await server.sql('DELETE FROM access_keys WHERE hash = ?', sha256(revoked.key));
+  // A task that has been loaded anew checks at once, and any other within 20 seconds.
+  await server.redeploy();
+  for (const taskId of ids) await kept.send('tasks/update', { taskId, inputResponses: { go: agree() } }, withTasks);
+  await allAre('completed');
+  expect((await tasks()).map(({ result }) => result.content[0].text)).toEqual([
+    expect.stringMatching(/^forbidden: .*revoked/),
+    'Done in acme.',
+  ]);
+  expect(posted.filter((path) => path === `/acme/${kept.name}`)).toHaveLength(1);
 });
 
 test('a block stops keys, tokens, sessions, sign-ins and tasks, until it is undone', async () => {

@@ -3,9 +3,10 @@ import { inOrg } from '../../base/org.ts';
 import { asQuestion, visible } from '../../base/quote.ts';
 import { DefinitionError } from '../../base/refusal.ts';
 import { withRetry } from '../../base/retry.ts';
-import { type Agreement, type CallApproval, isAsking } from '../../call/approval.ts';
+import type { Agreement, CallApproval } from '../../call/approval.ts';
 import { fitsDialog, forAudit, requireConfirmation, wayToAsk, wayToConfirm } from '../../call/confirmation.ts';
 import { requirePrerequisites } from '../../call/prerequisite.ts';
+import { isAsking } from '../../call/question.ts';
 import type { Round } from '../../call/round.ts';
 import { catalogOf } from '../../define/catalog.ts';
 import type { Tool } from '../../define/tool.ts';
@@ -106,11 +107,11 @@ async function load({ name, phases }: Tool, round: Round): Promise<Plan> {
   if (question !== undefined && (typeof question !== 'string' || question.trim() === ''))
     throw new DefinitionError('"confirm" must return its question or undefined, and cannot be async. Read in "load".');
   const mark = thing && digest(inOrg(name, call.org), thing);
-  return { facts, question: question && inPlainSight(question), approvers: approversOf(phases, facts, round), mark };
+  return { facts, question: question && safeToShow(question), approvers: approversOf(phases, facts, round), mark };
 }
 
-/** An author may have left out `quote()`. A user's text must still hide nothing, nor pass for a line of the kit's. */
-const inPlainSight = (question: string) =>
+/** An author may have left out `quote()`. So this spells out invisible characters, and marks lines that imitate the kit's. */
+const safeToShow = (question: string) =>
   question
     .split(/\r?\n/)
     .map((line) => visible(line).replace(/^\s*(approval_url|confirmation_token)\b/i, '> $1'))

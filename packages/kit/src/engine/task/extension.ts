@@ -3,7 +3,7 @@ import { type DetailedTask, type Task, type TaskStore, TasksExtension } from '@m
 import { MINUTE, SECOND } from '../../base/time.ts';
 import { guardRequest, toolError } from '../../call/boundary.ts';
 import type { McpRequest } from '../../call/mcp-request.ts';
-import { reachTask } from '../../tasks/lookup.ts';
+import { callTask } from '../../tasks/lookup.ts';
 import type { TaskView } from '../../tasks/record.ts';
 import { TASK_LIFETIME } from '../../tasks/spec.ts';
 import { errorText, finalResult, statusText } from './outcome.ts';
@@ -15,12 +15,12 @@ export function tasksExtension(ctx: McpRequest): TasksExtension {
     create: async ({ context }) => summaryOf(context?.task as TaskView),
     get: (id) =>
       guardRequest(ctx, async () => {
-        const task = await reachTask(ctx, id, { action: 'read' });
+        const task = await callTask(ctx, id, { action: 'read' });
         return task && detailsOf(task, ctx);
       }),
     update: (id, responses) =>
-      guardRequest(ctx, async () => Boolean(await reachTask(ctx, id, { action: 'answer', responses }))),
-    cancel: (id) => guardRequest(ctx, async () => Boolean(await reachTask(ctx, id, { action: 'cancel' }))),
+      guardRequest(ctx, async () => Boolean(await callTask(ctx, id, { action: 'answer', responses }))),
+    cancel: (id) => guardRequest(ctx, async () => Boolean(await callTask(ctx, id, { action: 'cancel' }))),
   };
   return new TasksExtension(store, { principal: () => ctx.principal?.user });
 }

@@ -5,21 +5,27 @@ import { catalogOf } from '../../define/catalog.ts';
 import type { TaskView } from '../../tasks/record.ts';
 import { parseOutput, presented, toolResult } from '../result.ts';
 
-/** A refusal's own advice is for a call. A task that has ended may have done some steps, and its key is spent. */
+/** Why a task failed, how far it got, and what to do next. Undefined unless it failed. */
 export function errorText(task: TaskView): string | undefined {
-  const { outcome, finishedSteps = [], status, effects } = task;
+  const { outcome, status, effects } = task;
   if (!outcome?.failure) return undefined;
   const { code, explanation } = outcome.failure;
-  const cause = explanation.replace(` ${RETRY_IS_SAFE}`, '');
-  const mayHaveActed = effects === 'unknown' || task.hasWritten || finishedSteps.length > 0;
-  const mayTryAgain = effects !== 'unknown' && (status === 'failed' || /try again/i.test(cause));
   return [
-    `${code}: ${mayHaveActed ? cause.replace(' Nothing was changed.', '') : cause}`,
+    `${code}: ${withoutAdviceForCalls(explanation, task)}`,
     workText(task),
-    mayTryAgain && 'This task has ended. To try again, make a new call with a new idempotency_key.',
+    status === 'failed' &&
+      effects !== 'unknown' &&
+      'This task has ended. To try again, make a new call with a new idempotency_key.',
   ]
     .filter(Boolean)
     .join(' ');
+}
+
+/** Refusals are worded for a call. Two of their sentences are false of a task, which has spent its key and may have acted. */
+function withoutAdviceForCalls(explanation: string, { effects, hasWritten, finishedSteps = [] }: TaskView): string {
+  const text = explanation.replace(` ${RETRY_IS_SAFE}`, '');
+  const mayHaveActed = effects === 'unknown' || hasWritten || finishedSteps.length > 0;
+  return mayHaveActed ? text.replace(' Nothing was changed.', '') : text;
 }
 
 /** How far a task got that has ended. Undefined if it did all of its work, or none. */
@@ -47,7 +53,7 @@ function workText({
   return parts.join(' ') || undefined;
 }
 
-/** While it runs, the step that it is at. Afterwards, whatever did not go as asked. */
+/** The name of a running task's step, or what went wrong in a task that has ended. */
 export const statusText = (task: TaskView): string | undefined =>
   errorText(task) ?? task.statusMessage ?? (task.effects && workText(task));
 
@@ -60,7 +66,7 @@ export function finalResult(task: TaskView, ctx: McpRequest): CallToolResult {
   const result = tool.output
     ? presented(tool, { status: 'completed', task_id: task.id, ...(parseOutput(tool, value) as object) })
     : toolResult(tool, value);
-  // Its author may not have looked at how the items went.
+  // The author's result may not mention the items that failed.
   const text = task.effects && workText(task);
   return text ? { ...result, content: [...(result.content ?? []), { type: 'text', text }] } : result;
 }

@@ -30,5 +30,14 @@ export async function answerWithTask(committed: unknown, { ctx, sdk }: Round): P
 
   const error = errorText(task);
   if (error) return toolError(error);
-  return task.status === 'completed' ? finalResult(task, ctx) : structured({ status: task.status, task_id });
+  if (task.status !== 'completed') return structured({ status: task.status, task_id });
+  return withCompletionNote(finalResult(task, ctx), task_id);
+}
+
+/** A result keeps its own `status` or `task_id`. A model must not take those for the task's, and go on polling. */
+function withCompletionNote(result: CallToolResult, id: string): CallToolResult {
+  const { status = 'completed', task_id = id } = Object(result.structuredContent);
+  if (status === 'completed' && task_id === id) return result;
+  const text = `The task ${id} has completed, and this is its result. The status or task_id in it is the result's own, so do not call get_task.`;
+  return { ...result, content: [...result.content, { type: 'text', text }] };
 }

@@ -1,9 +1,10 @@
 import { MissingRequiredClientCapabilityError } from '@modelcontextprotocol/server';
 import { declaresTasksExtension, TASKS_EXTENSION_ID } from '@modelcontextprotocol/server/ext/tasks';
 import sql from 'sql-template-tag';
+import { OWNER } from '../../auth/owner-key.ts';
 import { covers } from '../../auth/principal.ts';
 import { isJson } from '../../base/canonical.ts';
-import { randomId } from '../../base/crypto.ts';
+import { randomId, sha256 } from '../../base/crypto.ts';
 import { Refusal } from '../../base/refusal.ts';
 import { canBeAsked } from '../../call/form.ts';
 import type { Round } from '../../call/round.ts';
@@ -34,9 +35,20 @@ export function requireTaskSupport({ phases }: Tool, { ctx, sdk }: Round): void 
 export function startTask(tool: Tool, round: Round, facts: unknown, attempt: Attempt): Change<unknown> {
   const { ctx, sdk, args, identity, store } = round;
   const { user, org, scopes, origin, now } = round.call;
+  const { keyHash, grant } = store.actor;
   const { membership, claimed = [] } = ctx.principal ?? {};
   const spec: TaskSpec = {
-    ...{ tool: tool.name, access: tool.access, user, org, scopes, origin, createdAt: now, receipt: attempt.id },
+    tool: tool.name,
+    access: tool.access,
+    user,
+    org,
+    scopes,
+    origin,
+    createdAt: now,
+    receipt: attempt.id,
+    keyHash,
+    ownerKeyHash: user === OWNER && !keyHash ? sha256(ctx.settings.OWNER_KEY ?? '') : undefined,
+    grant,
     ...(membership && { membership, isClaimed: covers(claimed, tool.access) }),
     arguments: args.json,
     facts: tool.phases.load && facts,
