@@ -122,7 +122,7 @@ function register(rules: HandleRules): void {
     throw new Error(`The handle kind "${kind}" has an owner already, so no role has that name.`);
   const first = kinds.get(kind) ?? rules;
   const differs = (name: keyof HandleRules) => String(first[name]) !== String(rules[name]);
-  if ((Object.keys({ ...first, ...rules }) as (keyof HandleRules)[]).some(differs))
+  if (differs('object') || (Object.keys(rules) as (keyof HandleRules)[]).some(differs))
     throw new Error(`Two handles have the kind "${kind}". Define it once and import it, or rename one.`);
   kinds.set(kind, first);
 }
