@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isGuest } from '../../src/auth/subject.ts';
+import { isOnAllowList } from '../../src/auth/subject.ts';
 import { vouchedEmail } from '../../src/auth/vouched-email.ts';
 import { requireSettings } from '../../src/base/settings.ts';
 
@@ -83,5 +83,5 @@ test.for([
 ])('at %s, claims of %j match %s: %s', ([issuer, claims, SIGN_IN_ALLOW, isLetIn]) => {
   const settings = requireSettings({ ...BASE, ...OIDC, SIGN_IN_ISSUER: issuer, SIGN_IN_ALLOW });
   const account = { user: 'ada', id: '1', issuer, ...vouchedEmail(issuer, { email: 'ada@work.example', ...claims }) };
-  expect(isGuest(settings, account)).toBe(isLetIn);
+  expect(isOnAllowList(settings, account)).toBe(isLetIn);
 });
