@@ -17,7 +17,7 @@ async function partsIn(contents) {
 }
 
 const OPTIONAL =
-  /(?:src|ext)\/(?:events|skills|connect|results)\b|connections\/(?:oauth|request)\b|jobs\/webhook\b|http-link-header/;
+  /(?:src|ext)\/(?:events|skills|connect|results)\b|connections\/(?:oauth|request)\b|jobs\/webhook\b|http-link-header|devalue/;
 const CONNECTIONS = ['connections/oauth', 'connections/request', 'http-link-header', 'src/connect'];
 const BLANK = "export { createWorker, defineTool } from '@mcp-edge/kit';";
 
@@ -26,7 +26,7 @@ test.for([
   ["export * from '@mcp-edge/kit/events';", ['ext/events', 'src/events']],
   ["export * from '@mcp-edge/kit/skills';", ['ext/skills', 'src/skills']],
   ["export { defineConnection } from '@mcp-edge/kit';", CONNECTIONS],
-  ["export * from '@mcp-edge/kit';", [...CONNECTIONS, 'jobs/webhook', 'src/results'].sort()],
+  ["export * from '@mcp-edge/kit';", [...CONNECTIONS, 'devalue', 'jobs/webhook', 'src/results'].sort()],
 ])('a Worker bundles only the optional parts that it names: %s', async ([contents, parts]) => {
   expect(await partsIn(BLANK + contents)).toEqual(parts);
 });
