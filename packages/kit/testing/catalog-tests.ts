@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { CORE_ARGUMENTS, CORE_TOOLS, describedBy, isExcerpt, isProject, SEARCH_TOOLS } from '../commands/catalog.ts';
@@ -26,6 +26,8 @@ const unlisted = new Set(definitions.filter(({ isSearched }) => isSearched).map(
 const all: Json[] = (await post(`${server.url}?tools=all`, user.message('tools/list'))).result.tools;
 const everyTool = [...tools, ...all.filter(({ name }) => unlisted.has(name))];
 
+const isUpdating = () => expect.getState().snapshotState.snapshotUpdateState === 'all';
+
 const estimateTokens = (value: unknown) => Math.round(JSON.stringify(value).length / 4);
 
 const withoutSchemes = ({ securitySchemes: _schemes, _meta, ...tool }: Json) => {
@@ -44,8 +46,7 @@ function ownPart(tool: Json, isUnportable: boolean) {
 
 /** An upgrade may change the core's part of a listing. That is no change of yours, so your snapshot then stands. */
 function standingSnapshot(file: string, tool: Json, isUnportable: boolean) {
-  const isUpdating = expect.getState().snapshotState.snapshotUpdateState === 'all';
-  const saved: Json = isProject() && !isUpdating && existsSync(file) && parseJson(readFileSync(file, 'utf8'));
+  const saved: Json = isProject() && !isUpdating() && existsSync(file) && parseJson(readFileSync(file, 'utf8'));
   if (!saved?.inputSchema) return undefined;
   const [before, now] = [ownPart(saved, isUnportable), ownPart(tool, isUnportable)];
   // The core may come to list a tool with more caution. Only its author can list it with less.
@@ -76,10 +77,12 @@ describe.for(everyTool.map((tool) => [tool.name, tool]))('%s', ([name, tool]) =>
   });
 });
 
-test('no tool has gone unnoticed (if that was meant, delete its snapshot)', () => {
+test('no tool has gone unnoticed (accept a removal with: npm test -- catalog --update)', () => {
   const snapshots = existsSync(SNAPSHOTS) ? readdirSync(SNAPSHOTS) : [];
   const known = [...everyTool.map(({ name }) => name), ...CORE_TOOLS];
-  expect(snapshots.filter((file) => !known.some((name) => file === `${name}.snap`))).toEqual([]);
+  const stale = snapshots.filter((file) => file.endsWith('.snap') && !known.some((name) => file === `${name}.snap`));
+  if (!isUpdating()) return expect(stale).toEqual([]);
+  for (const file of stale) rmSync(`${SNAPSHOTS}/${file}`);
 });
 
 test('everyone gets the same list, restricted tools aside, in the order of its declaration', async () => {

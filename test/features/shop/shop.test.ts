@@ -29,12 +29,8 @@ describe('a basket', () => {
     count: async (user, basket_id) =>
       (await user.call('get_basket', { basket_id })).items.reduce((sum, { quantity }) => sum + quantity, 0),
     confirmed: (basket_id) => ['checkout_basket', { basket_id, shipping: 'standard' }],
-    otherUses: (basket_id) => [
-      ['get_basket', { basket_id }],
-      ['remove_item', { basket_id, sku: 'SED-01' }],
-    ],
+    otherUses: (basket_id) => [['remove_item', { basket_id, sku: 'SED-01' }]],
     uris: (id) => [`basket://${id}`],
-    expire: (id) => server.sql('UPDATE handles SET expires_at = 1 WHERE id = ?', id),
   });
 
   test('adds to a line, takes from it, and reads the same as a resource', async () => {

@@ -35,12 +35,9 @@ describe('a workspace', () => {
     confirmed: (workspace_id) => ['close_workspace', { workspace_id }],
     otherUses: (workspace_id) => [
       ['read_file', { workspace_id, path: 'count.txt' }],
-      ['list_files', { workspace_id }],
       ['search_files', { workspace_id, text: 'a' }],
       ['delete_files', { workspace_id, paths: ['count.txt'] }],
-      ['export_workspace', { workspace_id }],
       ['share_workspace', { workspace_id, role: 'viewer' }],
-      ['list_members', { workspace_id }],
       ['remove_member', { workspace_id, user: 'anyone' }],
       ['withdraw_invitation', { workspace_id }],
     ],

@@ -32,6 +32,16 @@ describe('AGENTS.md', () => {
   });
 });
 
+/** AGENTS.md has no room for a test of its task. */
+const TRACKING = `import { expect, test } from 'vitest';
+const post = await testServer({ outbound: () => Response.json({ arrived: true }) });
+test('a letter is tracked', async () => {
+  const ada = await post.user();
+  await storeCredential(post, ada, { name: 'mail', auth: 'key', baseUrl: 'https://mail.example', token: 'abc' });
+  const { task_id } = await ada.call('track_letter', { number: 7 });
+  await expect.poll(async () => (await ada.call('get_task', { task_id })).result?.arrived).toBe(true);
+});`;
+
 describe('npm run new', { timeout: 600_000 }, () => {
   test("writes features that pass the checks and tests, beside AGENTS.md's example", async () => {
     follow(project, GUIDE);
@@ -49,8 +59,9 @@ describe('npm run new', { timeout: 600_000 }, () => {
     await project.run('git', ['init']);
     const checked = await project.command(['check']).ended;
     expect(checked.status, checked.output).toBe(0);
+    project.edit('test/features/letters/letters.test.ts', (text) => text + TRACKING);
     const tested = await project.node(['node_modules/vitest/vitest.mjs', 'run', 'features/'], SHELL);
-    expect(tested.output).toMatch(/Test Files +3 passed/);
+    expect(tested.output).toMatch(/Test Files +3 passed \(3\)/);
   });
 
   test.for([

@@ -18,13 +18,23 @@ describe.each([
 
   keepsGuarantees(server, {
     argument,
-    open,
+    user: { org: 'acme' },
+    async open(user) {
+      expect(await server.sql('SELECT org FROM access_keys WHERE user = ?', user.name)).toEqual([{ org: 'acme' }]);
+      return open(user);
+    },
     count,
     change: (id, mark) => use('mark', id, { mark }),
     confirmed: (id) => use('close', id),
     otherUses: (id) => ['read', 'stamp', 'number', 'fill'].map((verb) => use(verb, id)),
     uris: (id) => [`${kind}://${id}`],
     expire: (id) => sqlAt(id, 'UPDATE handles SET expires_at = 1 WHERE id = ?', id),
+  });
+
+  test('keepsGuarantees names what its description lacks', () => {
+    expect(() => keepsGuarantees(server, { argument, open: 'open_it', count })).toThrow(
+      /needs "open" as a function, "change" as a function, "confirmed" as a function\. For example/,
+    );
   });
 
   test('50 resends of a confirmation that ends nothing are carried out once', async () => {
