@@ -6,7 +6,7 @@ import type { JsonSchema, Schema } from '../schema/schema.ts';
 
 const MARK = 'x-aside';
 
-export type Aside = 'media' | 'view';
+type Aside = 'media' | 'view';
 
 /**
  * An image or a sound, for a field of a tool's `output`, or a list of them. It goes to the host as content.

@@ -70,7 +70,7 @@ export interface ApprovalRequest {
   expiresAt: number;
 }
 
-/** As a request's URL spells them. One that is missing, because its setting is, marks nothing. */
+/** The feature's `postsThatRead`, normalised like a request's URL. An entry whose setting is missing is left out. */
 export function readUrlsOf({ postsThatRead = [] }: Partial<Feature> = {}, env: Env): string[] {
   const listed = Array.isArray(postsThatRead) ? postsThatRead : postsThatRead(env);
   return listed.flatMap((start) => URL.parse(start)?.href ?? []);

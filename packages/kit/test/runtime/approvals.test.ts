@@ -269,6 +269,17 @@ describe('the page says what became of it', () => {
     await says(url, title);
   });
 
+  test('a call with an unknown outcome gets no new page, even after its approval has expired', async () => {
+    const args = { ends: 'lost' };
+    const { url, repeat } = await asked('wire', args);
+    await decide(url, 'approve');
+    await repeat();
+    expect((await user.tool('wire', args, legacy)).code).toBe('outcome_unknown');
+    await server.sql('UPDATE core_approvals SET expires_at = ? WHERE user = ?', Date.now(), user.name);
+    expect((await user.tool('wire', args, legacy)).code).toBe('outcome_unknown');
+    expect(await count('core_approvals', 'user')).toBe(1);
+  });
+
   test.for([5, 9])('also if the note of its end was lost, and then no repeat at $%i pays again', async (price) => {
     const { url, repeat } = await asked('pay', { item: 'tea' });
     await decide(url, 'approve');

@@ -118,27 +118,48 @@ test('a restricted scope counts only in the organisation that it was granted in'
   ]);
 });
 
-test('revoking a key stops the task that it started, and no other of its user', async () => {
-  const revoked = await server.user({ org: 'acme' });
-  const kept = await server.user({ name: revoked.name, org: 'acme' });
-  const ids = [];
-  for (const user of [revoked, kept])
-    ids.push((await user.tool('slowly', { idempotency_key: user.key }, withTasks)).result.taskId);
-  const tasks = () =>
-    Promise.all(ids.map(async (taskId) => (await kept.send('tasks/get', { taskId }, withTasks)).result));
-  const allAre = (status) => expect.poll(tasks).toMatchObject([{ status }, { status }]);
-  await allAre('input_required');
+test("a task stops when its key is revoked, its grant is taken back or the owner's key changes, and no other does", async () => {
+  const kept = await server.user({ org: 'acme' });
+  const revoked = await server.user({ name: kept.name, org: 'acme' });
+  const admin = await server.user({ org: 'acme', grants: ['work:admin'] });
+  const [oldKey, newKey] = ['1', '2'].map((digit) => digit.repeat(32));
+  await server.redeploy({ OWNER_KEY: oldKey });
+  onTestFinished(() => server.redeploy());
+  const send = (key, method, params) => kept.send(method, params, { ...withTasks, key });
+
+  async function start(name, key, readersKey = key) {
+    const { taskId } = (await send(key, 'tools/call', { name, arguments: { idempotency_key: key } })).result;
+    await expect.poll(async () => (await send(key, 'tasks/get', { taskId })).result.status).toBe('input_required');
+    return { taskId, readersKey };
+  }
+  const tasks = await Promise.all([
+    start('slowly', kept.key),
+    start('slowly', revoked.key, kept.key),
+    start('slowly', oldKey, newKey),
+  ]);
+  const { taskId: adminsTask } = await start('slowly_as_admin', admin.key);
 
   await server.sql('DELETE FROM access_keys WHERE hash = ?', sha256(revoked.key));
   // A task that has been loaded anew checks at once, and any other within 20 seconds.
-  await server.redeploy();
-  for (const taskId of ids) await kept.send('tasks/update', { taskId, inputResponses: { go: agree() } }, withTasks);
-  await allAre('completed');
-  expect((await tasks()).map(({ result }) => result.content[0].text)).toEqual([
-    expect.stringMatching(/^forbidden: .*revoked/),
+  await server.redeploy({ OWNER_KEY: newKey });
+  // Both instances now trust the admin's grant for some seconds, so the admin can still answer and read.
+  for (const _instance of ['a', 'b']) await admin.tool('manage');
+  await server.sql('DELETE FROM core_grants WHERE user = ?', admin.name);
+
+  async function finish({ taskId, readersKey }) {
+    await send(readersKey, 'tasks/update', { taskId, inputResponses: { go: agree() } });
+    const read = async () => (await send(readersKey, 'tasks/get', { taskId })).result;
+    await expect.poll(async () => (await read()).status).toBe('completed');
+    return (await read()).result.content[0].text;
+  }
+  expect(await Promise.all([...tasks, { taskId: adminsTask, readersKey: admin.key }].map(finish))).toEqual([
     'Done in acme.',
+    expect.stringMatching(/^forbidden: .*key that started it has been revoked/),
+    expect.stringMatching(/^forbidden: .*key that started it has been revoked/),
+    expect.stringMatching(/^forbidden: .*no longer has the scope work:admin/),
   ]);
-  expect(posted.filter((path) => path === `/acme/${kept.name}`)).toHaveLength(1);
+  const names = [kept.name, admin.name, 'owner'];
+  expect(posted.filter((path) => names.some((name) => path.endsWith(`/${name}`)))).toEqual([`/acme/${kept.name}`]);
 });
 
 test('a block stops keys, tokens, sessions, sign-ins and tasks, until it is undone', async () => {
