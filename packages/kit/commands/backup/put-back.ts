@@ -119,6 +119,8 @@ export class Restore {
     const columns = listOf(names.flat().map(String));
     await this.#d1([
       sql`INSERT OR IGNORE INTO access_keys (${columns}) SELECT ${columns} FROM ${quoted(OWN_KEYS)}`,
+      // The alarm that a subscription was waiting for is in no backup, so the next cron must wake it.
+      sql`UPDATE core_subscriptions SET retry_at = 0`,
       // Or /health would say that this server's cron has not run since the backup.
       sql`REPLACE INTO core_jobs VALUES ('core: cron', ${Date.now()}, NULL)`,
       ...[OWN_KEYS, OWN_REVOCATIONS, MARKER].map((name) => sql`DROP TABLE ${quoted(name)}`),

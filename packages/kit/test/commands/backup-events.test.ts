@@ -20,6 +20,9 @@ test('a restore keeps events, cursors and webhooks, and later events reach a cur
   isDown = true;
   await emit(ada, 'in D1');
   await emit(ada, 'in an object', { room: (await ada.tool('open_room')).text });
+  const failures = async () => (await source.sql('SELECT failures FROM core_subscriptions'))[0].failures;
+  await expect.poll(failures, { timeout: 60_000 }).toBeGreaterThan(0);
+  await source.sql('UPDATE core_subscriptions SET retry_at = ?', Date.now() + 600_000);
   const path = await source.backUp();
   await emit(ada, 'lost with its change');
   const before = await poll(ada, cursor);
