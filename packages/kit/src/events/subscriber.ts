@@ -1,10 +1,9 @@
 import { isAccessKey } from '../auth/access-keys.ts';
-import { authorizationServer, type Props } from '../auth/oauth/server.ts';
+import { readAccessToken } from '../auth/oauth/access-token.ts';
 import { oauthStorage } from '../auth/oauth/storage.ts';
 import { grantOf } from '../auth/oauth/token-shape.ts';
 import { isOwnersKey } from '../auth/owner-key.ts';
 import { type Access, narrow, type Principal, permits } from '../auth/principal.ts';
-import { resourceOf } from '../auth/resource.ts';
 import { withGrants } from '../auth/restricted-scopes.ts';
 import { principalOf, type Subject } from '../auth/subject.ts';
 import { sha256 } from '../base/crypto.ts';
@@ -28,8 +27,7 @@ export async function subscriberOf(ctx: RequestContext, principal: Principal): P
   if (settings.SIGN_IN === 'external')
     return { subject: { token: principal, issuer: settings.SIGN_IN_ISSUER }, scopes };
 
-  const { server, env } = authorizationServer(ctx);
-  const issued = await server.validateToken<Props>(resourceOf(ctx), token, env);
+  const issued = await readAccessToken(ctx, token);
   if (!issued) throw accessEnded();
   return { subject: issued.props, scopes, grant: grantOf(token) };
 }
