@@ -56,8 +56,7 @@ export async function withFaults(server, total) {
     const deadline = Date.now() + PATIENCE;
     for (let tries = 0; ; tries++) {
       const reply = await attempt(tries).catch((failure) => failure);
-      const isOutage = reply.status === 503 || ['unavailable', 'outcome_unknown'].includes(reply.code);
-      if (!(reply instanceof Error || isOutage)) return reply;
+      if (!(reply instanceof Error || ['unavailable', 'outcome_unknown'].includes(reply.code))) return reply;
       await Promise.all([restarting, sleep(20 * tries)]);
       if (Date.now() > deadline) throw new Error(`${what} got no answer but this: ${reply.message ?? reply.body}`);
       counts.resent++;

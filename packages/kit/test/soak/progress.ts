@@ -19,6 +19,7 @@ export function paceOf(server, total) {
     const [before, now] = [last, sample()];
     last = now;
     const calls = now.calls - before.calls;
+    if (calls === 0) return console.log(`Still at ${now.calls} calls after ${Math.round(process.uptime())} s.`);
     const perSecond = (calls * SECOND) / (now.at - before.at);
     const each = (part) => `${((now[part] - before[part]) / calls).toFixed(1)} ms (${part})`;
     const isSameProcess = now.pid === before.pid && now.workerd && before.workerd;
