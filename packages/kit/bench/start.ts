@@ -29,7 +29,10 @@ const STARTER = ['migrations', 'package-lock.json', 'package.json', 'scripts', '
 const BARE_WORKER = `import worker from './echo.ts';
 export default { fetch: (request) => (request.url.endsWith('/health') ? new Response('ok') : worker.fetch(request)) };`;
 
-const BARE_TOOL = readFileSync(inKit('bench/workers/one-tool.ts'), 'utf8').replace("'text', text }", "'text', text: 'REPLY' }");
+const BARE_TOOL = readFileSync(inKit('bench/workers/one-tool.ts'), 'utf8').replace(
+  "'text', text }",
+  "'text', text: 'REPLY' }",
+);
 
 const KIT_TOOL = `import { defineTool } from '@mcp-edge/kit';
 export const echo = { offers: [defineTool({ name: 'echo', description: 'Echo.', access: 'public', run: () => 'REPLY' })] };`;
@@ -47,7 +50,8 @@ function folderWithPackages(folder: string): string {
   return folder;
 }
 
-const editorOf = (file: string, source: string) => (reply: string) => writeFileSync(file, source.replace('REPLY', reply));
+const editorOf = (file: string, source: string) => (reply: string) =>
+  writeFileSync(file, source.replace('REPLY', reply));
 
 function bareIn(folder: string): Subject {
   writeFileSync(join(folder, 'index.js'), BARE_WORKER);
@@ -108,7 +112,8 @@ await command(async () => {
       rowOf('blank', (place) => starterIn(place, { isBlank: true })),
     ];
     // In turns, so that a change in the machine's load falls on all alike.
-    for (let round = 0; round < rounds; round++) for (const { subject, seconds } of rows) await measure(subject, seconds);
+    for (let round = 0; round < rounds; round++)
+      for (const { subject, seconds } of rows) await measure(subject, seconds);
 
     const measures = Object.keys(TARGETS) as (keyof Seconds)[];
     const cellsOf = (seconds: Seconds) =>

@@ -21,7 +21,7 @@ interface DatabaseBinding {
   preview_database_id?: string;
 }
 
-interface Section {
+export interface Section {
   name?: string;
   main?: string;
   account_id?: string;
@@ -32,7 +32,8 @@ interface Section {
   secrets?: { required?: string[] };
   d1_databases?: DatabaseBinding[];
   ratelimits?: { namespace_id: string }[];
-  build?: { watch_dir?: string | string[] };
+  triggers?: { crons?: string[] };
+  build?: { command?: string; watch_dir?: string | string[] };
   dev?: { port?: number };
   env?: Record<string, Section>;
 }
@@ -40,7 +41,7 @@ interface Section {
 /** What the commands need of wrangler.toml, for one environment, by wrangler's rules of what is inherited. */
 export function configOf({ config: path = 'wrangler.toml', env: flag }: ConfigChoice) {
   const env = chosenEnvironment(flag);
-  const top = read(path);
+  const top = readConfig(path);
   const named = env ? top.env?.[env] : undefined;
   const own = named ?? top;
   const { route, routes = route ? [route] : [], account_id, compliance_region } = { ...top, ...own };
@@ -56,8 +57,6 @@ export function configOf({ config: path = 'wrangler.toml', env: flag }: ConfigCh
     watched: [(own.build ?? top.build)?.watch_dir ?? 'src'].flat(),
     port: top.dev?.port ?? 8787,
     vars: own.vars ?? {},
-    /** Wrangler then reads from .dev.vars only the names that wrangler.toml has too. */
-    declaresSecrets: own.secrets !== undefined,
     requiredSecrets: own.secrets?.required ?? [],
     rateLimits: own.ratelimits ?? [],
     database: own.d1_databases?.find(({ binding }) => binding === 'DB'),
@@ -74,7 +73,7 @@ export const wranglerFlags = ({ config, env }: ConfigChoice): string[] => [
 export const typedFlags = (choice: ConfigChoice): string[] =>
   chosenEnvironment(choice.env) === undefined ? asFlags({ config: choice.config }) : wranglerFlags(choice);
 
-function read(path: string): Section {
+export function readConfig(path: string): Section {
   if (!existsSync(path)) throw new Error(`There is no ${path}. Run this in the project's folder.`);
   if (!path.endsWith('.toml'))
     return createRequire(import.meta.url)('wrangler').experimental_readRawConfig({ config: path }).rawConfig;

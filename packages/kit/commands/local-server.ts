@@ -2,9 +2,11 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import type { Readable } from 'node:stream';
 import { parseJson } from '../src/base/json.ts';
+import { run as build } from './build.ts';
 import { type ConfigChoice, configOf } from './config.ts';
 import { localSettings } from './local-settings.ts';
-import { WRANGLER } from './wrangler.ts';
+import { localConfigPath, writeLocalConfig } from './start/local-config.ts';
+import { WRANGLER, wranglersEnvironment } from './wrangler.ts';
 
 /** A feature may gain a connection at any edit, so its key is made with the other, before the catalog is known. */
 const GENERATED = ['SIGNING_KEYS', 'CONNECTION_KEYS'];
@@ -21,21 +23,26 @@ export interface LocalServer {
   settings: string[];
 }
 
-/** Runs `wrangler dev` with these flags and the local settings. */
+/** Writes the files that a local server runs on. */
+export async function prepareLocalServer(choice: ConfigChoice): Promise<void> {
+  await build();
+  writeLocalConfig(choice);
+}
+
+/** Runs `wrangler dev` with these flags and the local settings, after `prepareLocalServer`. */
 export function startLocalServer(choice: ConfigChoice, flags: string[], terminal: 'inherit' | 'ignore'): LocalServer {
-  const { vars, requiredSecrets, declaresSecrets, env } = configOf(choice);
+  const { vars, requiredSecrets, env } = configOf(choice);
   const settings = localSettings(
     choice,
     GENERATED.filter((name) => !vars[name]),
   );
-  const declared = declaresSecrets ? [...Object.keys(vars), ...requiredSecrets] : Object.keys(settings);
-  const undeclared = Object.entries({ ...settings, REQUIRED_SECRETS: requiredSecrets.join() }).flatMap(
-    ([name, value]) => (declared.includes(name) ? [] : `--var=${name}:${value}`),
-  );
+  // Only names go on the command line, which other users of the machine can read.
+  const own = [`--config=${localConfigPath(choice)}`, `--var=REQUIRED_SECRETS:${requiredSecrets.join()}`];
   // Otherwise a custom domain in wrangler.toml becomes the host of every local request, which is then refused as plain HTTP.
   const ownHost = flags.some((flag) => flag.includes('infer-origin')) ? [] : ['--infer-origin-from-routes=false'];
   const chosen = choice.env === undefined ? [`--env=${env ?? ''}`] : [];
-  const child = spawn(process.execPath, [WRANGLER, 'dev', ...chosen, ...ownHost, ...undeclared, ...flags], {
+  const child = spawn(process.execPath, [WRANGLER, 'dev', ...own, ...chosen, ...ownHost, ...flags], {
+    env: { WRANGLER_HIDE_BANNER: 'true', ...wranglersEnvironment() },
     stdio: [terminal, terminal, 'pipe', 'ipc'],
   });
   const listening = new Promise<string>((resolve) => {

@@ -5,7 +5,7 @@ import { configOf } from './config.ts';
 import { DATABASE_OPTIONS, type DatabaseChoice } from './database/choice.ts';
 import { withOpen } from './database/open.ts';
 import { execute, withDatabase } from './database.ts';
-import { startLocalServer } from './local-server.ts';
+import { prepareLocalServer, startLocalServer } from './local-server.ts';
 import { type Operator, OperatorToken, TOKEN_LIFETIME } from './operator-token.ts';
 import { mistakeIn } from './worker/mistake.ts';
 import { asFlags } from './wrangler.ts';
@@ -63,7 +63,8 @@ async function findOrStart(choice: DatabaseChoice, { headers }: OperatorToken): 
   const usual = `http://localhost:${configOf(choice).port}`;
   if ((await probe(usual, AbortSignal.timeout(20 * SECOND)))?.status === 204) return { origin: usual };
 
-  const flags = asFlags({ config: choice.config, 'persist-to': choice['persist-to'] });
+  await prepareLocalServer(choice);
+  const flags = asFlags({ 'persist-to': choice['persist-to'] });
   const env = choice.env === undefined ? [] : [`--env=${choice.env}`];
   const server = startLocalServer(choice, ['--port=0', '--inspector-port=0', ...env, ...flags], 'ignore');
   const errors = text(server.errors);

@@ -2,7 +2,7 @@ import { parseArgs } from 'node:util';
 import { configOf } from './config.ts';
 import { DATABASE_OPTIONS, type DatabaseChoice } from './database/choice.ts';
 import { type LocalServer, startLocalServer } from './local-server.ts';
-import { watchForEdits } from './start/edits.ts';
+import { Edits } from './start/edits.ts';
 import { relayErrors } from './start/errors.ts';
 
 export const usage = `Usage: npm start [-- FLAGS]
@@ -11,11 +11,14 @@ The flags are those of wrangler dev, such as --port N, --env NAME and --persist-
 
 export async function run(args: string[]): Promise<void> {
   const options = { ...DATABASE_OPTIONS, port: { type: 'string' }, var: { type: 'string', multiple: true } } as const;
-  const { values } = parseArgs({ args, strict: false, options });
-  const choice = { ...values, remote: false } as DatabaseChoice;
+  const { values, tokens } = parseArgs({ args, strict: false, tokens: true, options });
+  // The first configuration is the project's, of which wrangler gets a copy. Any other is that of another Worker.
+  const config = tokens.filter((token) => token.kind === 'option').find(({ name }) => name === 'config');
+  const others = config ? args.toSpliced(config.index, config.inlineValue ? 1 : 2) : args;
+  const choice = { ...values, config: config?.value, remote: false } as DatabaseChoice;
   const port = values.port ?? configOf(choice).port;
   // With the port named, wrangler stops if it is taken, and does not quietly serve on another.
-  const flags = values.port ? args : [`--port=${port}`, ...args];
+  const flags = values.port ? others : [`--port=${port}`, ...others];
   const origin = `http://localhost:${port}`;
   console.log(`\nMCP endpoint: ${origin}/mcp`);
 
@@ -27,22 +30,23 @@ export async function run(args: string[]): Promise<void> {
       if (!server?.child.kill(signal)) process.exit();
     });
   }
-  // Nothing that takes time may come before wrangler, so even this import waits until it is on its way.
+  const edits = new Edits(choice);
+  await edits.afterBuild(0);
+  // This import takes time, so it waits until wrangler is on its way.
   const welcome = import('./start/welcome.ts').then(({ Welcome }) => new Welcome(choice, origin));
 
   // Wrangler exits when the Worker throws while loading, as a mistaken definition makes it do.
   for (;;) {
     const launched = startLocalServer(choice, flags, 'inherit');
     server = launched;
-    let edited = watchForEdits(choice);
-    // The edit that broke it is not the next one.
-    const isMendable = relayErrors(launched.errors, () => {
-      edited = watchForEdits(choice);
+    let failedBuild = edits.builds;
+    const isMendable = relayErrors(launched.errors, choice, () => {
+      failedBuild = edits.builds;
     });
     welcome.then((greeter) => greeter.accompany(launched)).catch(({ message }: Error) => console.error(message));
     const code = await launched.ended;
     if (!isMendable() || isStopping || code === 0) process.exit(code);
     console.error('It starts again after your next edit.\n');
-    await edited();
+    await edits.afterBuild(failedBuild);
   }
 }

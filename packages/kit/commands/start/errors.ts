@@ -1,7 +1,10 @@
+import { basename } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { SECOND } from '../../src/base/time.ts';
+import { type ConfigChoice, configOf } from '../config.ts';
 import { mistakeIn, UNCAUGHT } from '../worker/mistake.ts';
+import { localConfigPath } from './local-config.ts';
 
 const BUILD_FAILED = /Running custom build .* failed|Build failed with \d+ error/;
 
@@ -12,7 +15,7 @@ const HOLD_FOR = 15 * SECOND;
  * Passes wrangler's stderr on, except for its account of a Worker that fails to load, which blames workerd. Gives a
  * function to call when wrangler has ended. That prints the mistake, and tells whether an edit may mend the failure.
  */
-export function relayErrors(stderr: Readable, onFailure: () => void): () => boolean {
+export function relayErrors(stderr: Readable, choice: ConfigChoice, onFailure: () => void): () => boolean {
   let held: string[] | undefined;
   let hasBuildFailed = false;
   let timer: NodeJS.Timeout | undefined;
@@ -20,7 +23,9 @@ export function relayErrors(stderr: Readable, onFailure: () => void): () => bool
     if (held) console.error(held.join('\n'));
     held = undefined;
   };
-  createInterface({ input: stderr }).on('line', (line) => {
+  const [copy, original] = [basename(localConfigPath(choice)), basename(configOf(choice).path)];
+  createInterface({ input: stderr }).on('line', (printed) => {
+    const line = printed.replaceAll(copy, original);
     hasBuildFailed ||= BUILD_FAILED.test(line);
     if (!held && UNCAUGHT.test(line)) {
       onFailure();

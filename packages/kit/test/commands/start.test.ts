@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, describe, expect, test } from 'vitest';
@@ -26,6 +27,9 @@ const withAccess = (access) =>
 withAccess('notes:reed');
 rmSync(join(project.folder, 'migrations'), { recursive: true });
 project.edit('wrangler.toml', (text) => text.replace(/\[\[durable_objects.bindings]]\nname = "WORKSPACES".*/s, ''));
+project.edit('wrangler.toml', (text) => `${text}\n[secrets]\nrequired = []\n`);
+const UNLISTED = randomUUID();
+project.write('.dev.vars', `UNLISTED=${UNLISTED}\n`);
 
 const server = project.command(['start', `--port=${port}`, '--inspector-port=0']);
 afterAll(() => server.child.kill() && server.ended);
@@ -76,6 +80,41 @@ describe('npm start', { timeout: 480_000 }, () => {
     await expect.poll(() => server.output.slice(from), SLOWLY).toContain('Reloading');
     const notes = async () => (await fetch(`${origin}/health`)).ok && localSql(project, 'SELECT * FROM notes');
     await expect.poll(notes, SLOWLY).toEqual([{ text: 'first' }]);
+  });
+
+  test('gives the Worker a setting that [secrets] does not list, and keeps it off the command line', async () => {
+    expect(server.output).toContain('env.UNLISTED');
+    const { stdout } = await project.run('ps', ['-A', '-ww', '-o', 'args=']);
+    const ours = stdout.split('\n').filter((line) => line.includes(' dev ') && line.includes(`--port=${port}`));
+    expect(ours).not.toEqual([]);
+    expect(ours.join()).not.toContain(UNLISTED);
+  });
+
+  test('passes on no warning of wrangler, and leaves nothing for git to see', async () => {
+    expect(server.output).not.toMatch(/WARNING|custom build|⛅/);
+    expect((await project.run('git', ['status', '--porcelain'])).stdout).not.toContain('local.toml');
+  });
+
+  test('names a mistake in a view, and serves the mended view, an edited skill and an edited wrangler.toml', async () => {
+    const view = (code) => project.write('src/features/notes/views/note/main.ts', code);
+    const skill = (words) =>
+      project.write('src/features/notes/skills/filing/SKILL.md', `---\nname: filing\ndescription: ${words}\n---\n`);
+    const serves = (words) => expect.poll(note, SLOWLY).toContain(words);
+    skill('First skill');
+    view("import './missing.ts';");
+    await printed(/main\.ts:1:.*missing\.ts.*\n.*after your next edit/);
+    view("document.title = 'Mended view';");
+    project.edit('src/features.ts', (text) =>
+      text.replace("'noted'", 'JSON.stringify([view, filing, env.COLOUR])').concat(`
+        import { env } from 'cloudflare:workers';
+        import view from 'views/notes/note';
+        import filing from 'skills/notes/filing';`),
+    );
+    await serves('Mended view');
+    skill('Later skill');
+    await serves('Later skill');
+    project.edit('wrangler.toml', (text) => `${text}\n[vars]\nCOLOUR = "teal"\n`);
+    await serves('teal');
   });
 
   test('outlasts a mistake that is made while it serves, and shows no second key', async () => {

@@ -39,6 +39,9 @@ export function adaptConfig({ project, starter, notice }: Move): void {
   project.edit('vitest.config.ts', (text) =>
     text.replace(/(\.\/)?test\/support\/global-setup\.ts/, `${KIT_INSTALLED}/dist/testing/global-setup.js`),
   );
-  project.edit('.gitignore', (text) => `${text.trimEnd()}\n!vendor/mcp-edge-kit-*.tgz\n.env*\n!.env.example\n`);
+  project.edit(
+    '.gitignore',
+    (text) => `${text.trimEnd()}\n!vendor/mcp-edge-kit-*.tgz\n.env*\n!.env.example\n.*.local.toml\n`,
+  );
   project.edit('.gitattributes', (text) => `${text.trimEnd()}\n*.tgz binary\n`);
 }
