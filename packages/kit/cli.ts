@@ -1,4 +1,6 @@
+import { enableCompileCache } from 'node:module';
 import { command } from './commands/command.ts';
+import { COMPILE_CACHE } from './commands/wrangler.ts';
 
 /** A command's module. `usage` is what its `--help` prints. */
 interface Command {
@@ -39,6 +41,8 @@ ${Object.entries(COMMANDS)
   .join('\n')}`;
 
 const asksForHelp = (word: string) => word === '--help' || word === '-h';
+
+enableCompileCache(COMPILE_CACHE);
 
 await command(async () => {
   const [name = '--help', ...args] = process.argv.slice(2);

@@ -6,11 +6,12 @@ import { convertV4MiniflareOptions, Miniflare } from 'miniflare';
 import { unstable_readConfig } from 'wrangler';
 import { gatherBuild } from '../commands/build/gather.ts';
 import { run as build } from '../commands/build.ts';
-import { migratedDatabase } from '../commands/worker/database.ts';
+import { migrateAll } from '../commands/database/migrate-all.ts';
+import { batchWorker } from '../commands/worker/batch-worker.ts';
 import { WRANGLER } from '../commands/wrangler.ts';
 import { newAccessKey } from '../src/auth/access-keys.ts';
 import { randomHex, sha256 } from '../src/base/crypto.ts';
-import { d1Store, type Row } from '../src/storage/store.ts';
+import type { Row } from '../src/storage/store.ts';
 import { newestWorkerd } from '../testing/workerd.ts';
 import { mainThreadTimeOf } from './process.ts';
 
@@ -73,17 +74,21 @@ export async function serve(
     bindings: { TOOLS: String(tools), SIGNING_KEYS: randomHex(32), PUBLIC_URL: 'http://localhost', ...more.bindings },
     unsafeDirectSockets: [{ port: 0 }],
   };
+  const batches = batchWorker(worker.d1Databases);
   const miniflare = new Miniflare({
-    ...convertV4MiniflareOptions({ workers: [worker] }),
+    ...convertV4MiniflareOptions({ workers: [worker, batches.options] }),
     cf: false,
     handleStructuredLogs() {},
   });
   const url = new URL('/mcp', await miniflare.unsafeGetDirectURL('bench'));
   const pid = newestWorkerd()?.pid ?? 0;
   const startUp = mainThreadTimeOf(pid);
-  const db = await migratedDatabase(miniflare, gatherBuild().migrations);
-  await db.prepare("INSERT INTO access_keys (hash, user, created_at) VALUES (?, 'bench', 0)").bind(sha256(KEY)).run();
+  const d1 = batches.storeIn(miniflare);
+  await migrateAll(d1, gatherBuild().migrations);
+  await d1([
+    { text: "INSERT INTO access_keys (hash, user, created_at) VALUES (?, 'bench', 0)", values: [sha256(KEY)] },
+  ]);
   const kv = (await miniflare.getKVNamespace('OAUTH_KV')) as unknown as KVNamespace;
-  const query = (statements: string[]) => d1Store(db)(statements.map((text) => ({ text, values: [] })));
+  const query = (statements: string[]) => d1(statements.map((text) => ({ text, values: [] })));
   return { url, kv, query, pid, startUp, close: () => miniflare.dispose() };
 }

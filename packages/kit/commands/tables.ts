@@ -5,17 +5,20 @@ import { misfitsIn, missingNotices, undeclaredIn, undeclaredNotice, warningsOf }
 import { schemaOf } from '../src/storage/rows/ownership.ts';
 import { SHAPES, type Shape, shapesFrom } from '../src/storage/rows/schema.ts';
 import { triggerFaultsIn } from '../src/storage/rows/trigger-faults.ts';
-import { d1Store, select } from '../src/storage/store.ts';
+import { select } from '../src/storage/store.ts';
 import { gatherBuild } from './build/gather.ts';
-import { migratedDatabase } from './worker/database.ts';
+import { migrateAll } from './database/migrate-all.ts';
+import { batchWorker } from './worker/batch-worker.ts';
 
 /** The tables and views that the kit's and the project's migrations make, in a local D1 that is thrown away. */
 export async function migratedShapes(): Promise<Shape[]> {
   const { convertV4MiniflareOptions, Miniflare } = await import('miniflare');
-  const options = convertV4MiniflareOptions({ modules: true, script: '', d1Databases: ['DB'] });
-  const miniflare = new Miniflare({ ...options, cf: false });
+  const batches = batchWorker(['DB']);
+  const miniflare = new Miniflare({ ...convertV4MiniflareOptions(batches.options), cf: false });
   try {
-    return shapesFrom(await select(d1Store(await migratedDatabase(miniflare, gatherBuild().migrations)), SHAPES));
+    const d1 = batches.storeIn(miniflare);
+    await migrateAll(d1, gatherBuild().migrations);
+    return shapesFrom(await select(d1, SHAPES));
   } finally {
     await miniflare.dispose();
   }

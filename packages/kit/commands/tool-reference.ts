@@ -19,7 +19,11 @@ date. A \`write\` scope includes its \`read\` scope. A tool that asks first chan
 export async function run(args: string[]): Promise<void> {
   const { values } = parseArgs({ args, options: { check: { type: 'boolean' } } });
   const { tools } = await loadCatalog();
-  if (values.check) return checkReference(tools);
+  if (values.check) checkReference(tools);
+  else writeReference(tools);
+}
+
+export function writeReference(tools: ToolSummary[]): void {
   mkdirSync(dirname(FILE), { recursive: true });
   writeFileSync(FILE, pageOf(tools));
   console.log(`Wrote ${FILE}`);

@@ -15,7 +15,7 @@ const SNAPSHOTS = 'test/snapshots';
 const MOST_TOKENS_PER_TOOL = 1000;
 
 const server = await testServer();
-const { definitions } = await describedBy(server.origin, (await server.miniflare.getD1Database('DB')) as Json);
+const { definitions } = await describedBy(server.origin, server.d1);
 const restricted = definitions.filter(({ isRestricted }) => isRestricted);
 const user = await server.user();
 for (const { access } of restricted)

@@ -3,12 +3,13 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { statementsIn } from '../commands/build/sql.ts';
+import { migrateAll } from '../commands/database/migrate-all.ts';
 import { batchWorker } from '../commands/worker/batch-worker.ts';
 import { asMiniflareModules } from '../commands/worker/bundle.ts';
+import { mistakeIn } from '../commands/worker/mistake.ts';
 import { newAccessKey } from '../src/auth/access-keys.ts';
 import { sha256 } from '../src/base/crypto.ts';
 import { parseJson } from '../src/base/json.ts';
-import { applyMigrations, migrationStatus } from '../src/storage/migrations.ts';
 import { type Bundle, bundle, withProbe } from './bundle.ts';
 import { startRoundRobin } from './round-robin.ts';
 import { varsForTests } from './settings.ts';
@@ -114,9 +115,15 @@ export async function startRuntime({
     urls = await Promise.all(['a', 'b'].map((name) => miniflare.unsafeGetDirectURL(name)));
     workerd = newestWorkerd();
   };
-  await ready();
+  await ready().catch(async (failure: unknown) => {
+    // This repeats a failure to start.
+    await miniflare.dispose().catch(() => {});
+    if (!storage) await rm(folder, { recursive: true, force: true });
+    const mistake = mistakeIn([...logs.map(({ message }) => message ?? ''), failure].join('\n'));
+    throw mistake ? new Error(mistake, { cause: failure }) : failure;
+  });
   const d1 = batches.storeIn(miniflare);
-  await applyMigrations(d1, await migrationStatus(d1, bundled.build.migrations));
+  await migrateAll(d1, bundled.build.migrations);
   if (schema) await d1(statementsIn(schema).map(({ text }) => ({ text, values: [] })));
   const balancer = await startRoundRobin(() => urls);
 
@@ -130,6 +137,9 @@ export async function startRuntime({
     url: `${balancer.origin}/mcp`,
     cutNextReply: balancer.cutNextReply,
     pid: () => workerd?.pid,
+
+    /** Runs a transaction on D1. */
+    d1,
 
     /** Runs a statement on D1, and gives its rows. */
     async sql(text: string, ...values: unknown[]): Promise<Json[]> {

@@ -4,7 +4,9 @@ import { fileURLToPath } from 'node:url';
 import * as z from 'zod';
 import { digest } from '../../src/base/crypto.ts';
 import { parseJson } from '../../src/base/json.ts';
-import { run as writeReference } from '../tool-reference.ts';
+import { catalogOf } from '../catalog.ts';
+import { writeReference } from '../tool-reference.ts';
+import { bundleProject } from '../worker/project.ts';
 import { AUTHS } from './connection.ts';
 import { Draft, readText } from './draft.ts';
 import { snapshotOf, writeSnapshots } from './snapshots.ts';
@@ -62,9 +64,9 @@ export async function writeFeature(
     }
 
     for (const path of ['docs/tools.md', ...tools.map(snapshotOf)]) draft.remember(path);
-    // Both must have ended before anything is undone.
-    const outcomes = await Promise.allSettled([writeReference([]), writeSnapshots(tools)]);
-    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    const worker = await bundleProject();
+    writeReference((await catalogOf(worker)).tools);
+    await writeSnapshots(worker, tools);
   } catch (failure) {
     draft.undo();
     throw failure;

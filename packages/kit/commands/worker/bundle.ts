@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { extname, join, parse } from 'node:path';
 import { promisify } from 'node:util';
 import { chosenEnvironment } from '../environment/choose.ts';
-import { WRANGLER } from '../wrangler.ts';
+import { WRANGLER, wranglersEnvironment } from '../wrangler.ts';
 
 /** One of the files that make a Worker. The entry point comes first. */
 export interface WorkerModule {
@@ -29,8 +29,9 @@ export async function bundleWorker(
 ): Promise<WorkerModule[]> {
   const folder = await mkdtemp(join(tmpdir(), 'mcp-bundle-'));
   try {
-    const args = [WRANGLER, 'deploy', entry, '--dry-run', `--outdir=${folder}`, ...flags];
-    const env = { ...process.env, WRANGLER_SEND_METRICS: 'false' };
+    const args = [WRANGLER, 'deploy', entry, '--dry-run', '--upload-source-maps=false', `--outdir=${folder}`, ...flags];
+    // The banner asks the registry for a newer version.
+    const env = { ...wranglersEnvironment(), WRANGLER_HIDE_BANNER: 'true', WRANGLER_SEND_METRICS: 'false' };
     await promisify(execFile)(process.execPath, args, { env, cwd: project }).catch(({ stderr }) => {
       throw new Error(`${entry} could not be bundled.\n${stderr}`);
     });

@@ -3,7 +3,6 @@ import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { settleUnknown } from '../../commands/audit-records.ts';
 import { requireBackup } from '../../commands/backup/reader.ts';
 import { DAY, HOUR } from '../../src/base/time.ts';
-import { d1Store } from '../../src/storage/store.ts';
 import type { Json } from '../../testing/wire.ts';
 import { backedUp } from '../fixtures/backed-up-setup.ts';
 import { at, data, deployment, edited, startTask } from '../support/backups.ts';
@@ -113,7 +112,7 @@ describe('the restore of a backup that is a month old', { timeout: 180_000 }, ()
     expect(await said(server, tasks.waiting)).toMatch(/outcome_unknown: The server was restored.*settle receipt_/);
     const anew = { ...RENT, idempotency_key: 'the rent again' };
     const [, receipt] = /^conflict.*must settle (receipt_\w+)/.exec(await data(server.as(ada), 'pay_later', anew));
-    await settleUnknown(d1Store(await server.miniflare.getD1Database('DB')), receipt, 'refused');
+    await settleUnknown(server.d1, receipt, 'refused');
     expect(await startTask(server.as(ada), 'pay_later', anew)).toMatch(/^task_/);
     expect(bank.requests).toEqual(['/ask/a']);
   }

@@ -2,7 +2,6 @@ import { createHmac } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { settleUnknown } from '../../commands/audit-records.ts';
 import { DAY, HOUR } from '../../src/base/time.ts';
-import { d1Store } from '../../src/storage/store.ts';
 import { WITH_TASKS } from '../../testing/wire.ts';
 import { gateServer } from '../fixtures/gate-server.ts';
 
@@ -186,7 +185,7 @@ test("a webhook's event that the operator has settled as done stays done", async
   api.plan(`${it.tag} forward`, '500');
   expect(await deliver('forward')).toBe(503);
   const [{ id }] = await server.sql("SELECT id FROM audit WHERE tool = '/forward' AND outcome = 'outcome_unknown'");
-  expect(await settleUnknown(d1Store(await server.miniflare.getD1Database('DB')), id, 'done')).toBe(true);
+  expect(await settleUnknown(server.d1, id, 'done')).toBe(true);
   await it.age(2 * DAY);
   expect([await deliver('forward'), api.acts(`${it.tag} forward`).length]).toEqual([204, 1]);
 });

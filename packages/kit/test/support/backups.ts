@@ -6,7 +6,7 @@ import { entriesOf, requireBackup } from '../../commands/backup/reader.ts';
 import { takeBackup } from '../../commands/backup/take.ts';
 import { BackupWriter } from '../../commands/backup/writer.ts';
 import { gatherBuild, kitMigrations } from '../../commands/build/gather.ts';
-import { migratedDatabase } from '../../commands/worker/database.ts';
+import { migrateAll } from '../../commands/database/migrate-all.ts';
 import { randomHex, sha256 } from '../../src/base/crypto.ts';
 import { type RuntimeOptions, startRuntime } from '../../testing/runtime.ts';
 import { callerOf } from '../../testing/user.ts';
@@ -56,7 +56,7 @@ export async function deployment(
       return path;
     },
     async restore(path, before = undefined, beforeMigrating = async () => {}) {
-      const apply = () => beforeMigrating().then(() => migratedDatabase(runtime.miniflare, migrations));
+      const apply = () => beforeMigrating().then(() => migrateAll(runtime.d1, migrations));
       const restore = new Restore(operator(before), { all: migrations, apply }, unseen());
       const head = await requireBackup(path);
       return restore.run(path, head, async (queries) => {

@@ -3,7 +3,7 @@
 const LIVE = [undefined, 'created', 'expecting-transfer'];
 
 /** The Durable Object classes that have a namespace after this upload, with their kind of storage. */
-export const classesOf = ({ exports = {} }) =>
+const classesOf = ({ exports = {} }) =>
   Object.fromEntries(
     Object.entries(exports).flatMap(([name, { type, state, storage }]) =>
       type === 'durable-object' && LIVE.includes(state) ? [[name, storage]] : [],

@@ -18,7 +18,7 @@ export const BOARDS = [
 
 export const literal = (value) => (typeof value === 'string' ? `'${value.replaceAll("'", "''")}'` : String(value));
 
-export const BOARDS_SQL = BOARDS.flatMap(({ id, owner, members, hasEnded }) => [
+const BOARDS_SQL = BOARDS.flatMap(({ id, owner, members, hasEnded }) => [
   `INSERT INTO handles VALUES ('${id}', 'board', ${literal(owner)}, 0, 4e12, ${hasEnded ? 1 : 0}, NULL);`,
   ...Object.entries(members).map(
     ([user, role]) => `INSERT INTO core_members VALUES ('${id}', ${literal(user)}, '${role}');`,

@@ -16,13 +16,6 @@ export function scratchFolder() {
   return folder;
 }
 
-/** The files of this checkout, committed or not, as a clone would have them. It borrows the installed packages. */
-export function copyOfTemplate(folder) {
-  const project = committedCopy(folder);
-  symlinkSync(resolve('node_modules'), join(folder, 'node_modules'));
-  return project;
-}
-
 /** Only what an owner edits, which is much quicker to copy and to lint. The kit is this checkout's. */
 export function copyOfStarter(folder) {
   const names =
