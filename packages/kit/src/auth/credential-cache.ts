@@ -1,6 +1,6 @@
 import { MINUTE, SECOND } from '../base/time.ts';
 import { HttpError } from '../http/http-error.ts';
-import { addressOf, spendByAddress } from '../http/rate-limits.ts';
+import { addressOf, countByAddress } from '../http/rate-limits.ts';
 import type { RequestContext } from '../http/request-context.ts';
 import type { Principal } from './principal.ts';
 import { withGrants } from './restricted-scopes.ts';
@@ -36,7 +36,7 @@ export async function cachedPrincipal(
 
 /** Only failures count, because after a deploy every credential is new, and a host's users share its addresses. */
 const countGuess = (ctx: RequestContext) =>
-  spendByAddress(ctx, 'LIMIT_LOOKUP', 'unknown credentials').catch((refusal) => {
+  countByAddress(ctx, 'LIMIT_LOOKUP', 'unknown credentials').catch((refusal) => {
     if (refusal instanceof HttpError) remember(guessers, addressOf(ctx), { refusal, until: Date.now() + MINUTE });
     throw refusal;
   });

@@ -3,7 +3,7 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { readForm, requireOwnForm, requireSameViewer } from '../http/forms.ts';
 import { html, page } from '../http/page.ts';
 import { explain, problemPage } from '../http/problem-page.ts';
-import { spendByAddress } from '../http/rate-limits.ts';
+import { countByAddress } from '../http/rate-limits.ts';
 import type { App } from '../http/request-context.ts';
 import { invalidKey, keyField, signInByKey } from './key-form.ts';
 import { isStateOf, savePendingSignIn, takePendingSignIn } from './pending-sign-in.ts';
@@ -42,7 +42,7 @@ export const showSignIn: Handler<App> = async (c) => {
 /** POST /authorize/sign-in */
 export const takeKey: Handler<App> = async (c) => {
   await requireOwnForm(c);
-  await spendByAddress(c.var.ctx, 'LIMIT_LOOKUP', 'attempts to sign in');
+  await countByAddress(c.var.ctx, 'LIMIT_LOOKUP', 'attempts to sign in');
   const session = await signInByKey(c.var.ctx, await readForm(c));
   if (!session) return keyPage(c, invalidKey(c.var.ctx));
   await openSession(c, session);

@@ -2,7 +2,7 @@ import { isPlainObject } from './json.ts';
 
 export interface Canonical {
   text: string;
-  /** False if the value holds something that cannot be seen into, such as a function or a class's private fields. */
+  /** False if the value holds something that cannot be serialized, such as a function or a class's private fields. */
   isExact: boolean;
 }
 

@@ -74,13 +74,16 @@ export const isPlainObject = (value: unknown): value is Record<string, unknown> 
 
 /** The same JSON with U+FFFD for each half of a surrogate pair, which strict clients cannot decode. */
 export function wellFormed<T>(value: T): T {
-  const isBroken = (part: unknown): boolean =>
-    typeof part === 'string'
-      ? !part.isWellFormed()
-      : typeof part === 'object' && Object.entries(part ?? {}).some((entry) => entry.some(isBroken));
-  if (!isBroken(value)) return value;
+  if (!hasLoneSurrogate(value)) return value;
   // JSON.stringify escapes a surrogate only if it is alone. An escaped backslash is matched so that it is skipped.
   return JSON.parse(
     JSON.stringify(value).replace(/\\\\|\\ud[89a-f]../g, (found) => (found[1] === 'u' ? '\ufffd' : found)),
   );
+}
+
+function hasLoneSurrogate(value: unknown): boolean {
+  if (typeof value === 'string') return !value.isWellFormed();
+  if (typeof value !== 'object' || value === null) return false;
+  if (Array.isArray(value)) return value.some(hasLoneSurrogate);
+  return Object.keys(value).some((name) => !name.isWellFormed() || hasLoneSurrogate(Reflect.get(value, name)));
 }

@@ -12,7 +12,7 @@ export interface Limit {
 const daily = (what: string) =>
   `This server has used up the day's allowance of ${what} on Cloudflare's Free plan. It starts again at 00:00 UTC, or when the operator takes the paid plan.`;
 
-export const LIMITS: Limit[] = [
+const LIMITS: Limit[] = [
   { name: 'd1_daily_reads', error: /D1's free tier daily row read limit/i, explanation: daily('D1 reads') },
   {
     name: 'd1_daily_writes',

@@ -3,29 +3,23 @@ import { withShortQuotes } from './quote.ts';
 
 export { quote } from './quote.ts';
 
-const CODES = [
-  'invalid_input',
-  'not_found',
-  'expired',
-  'forbidden',
-  'connection_required',
-  'conflict',
-  'limit_exceeded',
-  'confirmation_required',
-  'confirmation_invalid',
-  'confirmation_used',
-  'declined',
-  'idempotency_mismatch',
-  'duplicate',
-  'outcome_unknown',
-  'unavailable',
-  'internal',
-] as const;
-
-export type RefusalCode = (typeof CODES)[number];
-
-/** The code that an error's text starts with, if it is a refusal's. */
-export const codeIn = (text: string): RefusalCode | undefined => CODES.find((code) => text.startsWith(`${code}: `));
+export type RefusalCode =
+  | 'invalid_input'
+  | 'not_found'
+  | 'expired'
+  | 'forbidden'
+  | 'connection_required'
+  | 'conflict'
+  | 'limit_exceeded'
+  | 'confirmation_required'
+  | 'confirmation_invalid'
+  | 'confirmation_used'
+  | 'declined'
+  | 'idempotency_mismatch'
+  | 'duplicate'
+  | 'outcome_unknown'
+  | 'unavailable'
+  | 'internal';
 
 interface RefusalOptions {
   /** In `perform`: the outside API certainly did nothing, so the call may be tried again. A write that

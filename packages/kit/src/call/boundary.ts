@@ -58,11 +58,10 @@ export const orQuestion = <T>(work: () => Promise<T>): Promise<T | InputRequired
   });
 
 function refusalFor(failure: unknown, ctx: McpRequest): Refusal {
-  const { line, request } = ctx;
   if (failure instanceof MissingRequiredClientCapabilityError) throw failure;
-  if (failure instanceof MissingScope) ctx.missingScope = failure.scope;
   // The runtime's errors for a closed connection have no type or code of their own.
-  if (request.signal.aborted && !(failure instanceof Refusal) && /abort|closed/i.test(String(failure)))
-    return new Refusal('unavailable', 'The connection closed.');
-  return mask(failure, line);
+  const hasHungUp =
+    ctx.request.signal.aborted && !(failure instanceof Refusal) && /abort|closed/i.test(String(failure));
+  ctx.refusal = hasHungUp ? new Refusal('unavailable', 'The connection closed.') : mask(failure, ctx.line);
+  return ctx.refusal;
 }

@@ -1,6 +1,7 @@
 import type { ProtocolEra } from '@modelcontextprotocol/server';
 import { parseAccept } from 'hono/utils/accept';
 import type { Access, Principal } from '../auth/principal.ts';
+import type { Refusal } from '../base/refusal.ts';
 import type { Settings } from '../base/settings.ts';
 import type { Message } from '../http/message.ts';
 import type { RequestContext } from '../http/request-context.ts';
@@ -34,8 +35,8 @@ export interface McpRequest extends RequestContext {
   target?: Addressable;
   /** The tool that the client called, if that has passed the call on to `target`. */
   via?: Addressable;
-  /** Set by the error boundary if the handler found that the caller lacks this scope. */
-  missingScope?: Access;
+  /** What the call was refused with, once it has been. The reply has only its text. */
+  refusal?: Refusal;
 }
 
 /** Whether the client takes this media type. One that does not say takes any. */

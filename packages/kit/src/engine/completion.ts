@@ -1,5 +1,6 @@
-import { INVALID_PARAMS, type McpServer, ProtocolError } from '@modelcontextprotocol/server';
+import type { McpServer } from '@modelcontextprotocol/server';
 import type * as z from 'zod';
+import { Refusal } from '../base/refusal.ts';
 import { guardRequest } from '../call/boundary.ts';
 import type { McpRequest } from '../call/mcp-request.ts';
 import { Round } from '../call/round.ts';
@@ -30,10 +31,9 @@ export function serveCompletion(
   );
 }
 
-export function refuseCompletion(server: McpServer): void {
-  server.server.setRequestHandler('completion/complete', () => {
-    throw new ProtocolError(INVALID_PARAMS, 'not_found: There is no such prompt or resource template.');
-  });
+export function refuseCompletion(server: McpServer, ctx: McpRequest): void {
+  const refusal = new Refusal('not_found', 'There is no such prompt or resource template.');
+  server.server.setRequestHandler('completion/complete', () => guardRequest(ctx, () => Promise.reject(refusal)));
 }
 
 /** Every argument arrives as text, whatever its type. */

@@ -4,7 +4,7 @@ import { Media } from '../define/asides.ts';
 import { defineTool } from '../define/tool.ts';
 import { bareId } from '../storage/handle-ids.ts';
 import { requireTask } from '../tasks/lookup.ts';
-import { errorText, finalResult, statusText } from './task/outcome.ts';
+import { failureOf, finalResult, statusText } from './task/outcome.ts';
 import { PATIENCE } from './task/reply.ts';
 
 /** Offered whenever some tool runs as a task. The task's object checks the owner and that tool's scope. */
@@ -34,7 +34,7 @@ export const getTask = defineTool({
   async run({ task_id }, call) {
     const ctx = Call.requestOf(call);
     const task = await requireTask(ctx, task_id, PATIENCE);
-    const error = errorText(task);
+    const error = failureOf(task)?.message;
     const { status, progress } = task;
     if (error) return { task_id, status: 'failed' as const, progress, error };
     const summary = { task_id, status, status_message: statusText(task), progress };

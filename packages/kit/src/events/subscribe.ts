@@ -10,7 +10,7 @@ import { DAY, MINUTE } from '../base/time.ts';
 import type { McpRequest } from '../call/mcp-request.ts';
 import { requireKeys } from '../connections/encryption.ts';
 import { KEYS_SETTING, setting } from '../connections/settings.ts';
-import { spend } from '../http/rate-limits.ts';
+import { countRequest } from '../http/rate-limits.ts';
 import { d1Store, select, transact } from '../storage/store.ts';
 import { guardsFor } from './access.ts';
 import { wakeSubscription } from './announce.ts';
@@ -94,7 +94,7 @@ export class WebhookRequest {
     }
     if (this.#isSubscribing) {
       // The SDK verifies the callback next, and its own limits on that end with this request.
-      await spend(env.LIMIT_REGISTER, `callbacks of ${user}`, 'new webhook subscriptions');
+      await countRequest(env.LIMIT_REGISTER, `callbacks of ${user}`, 'new webhook subscriptions');
       await withRetry(() => transact(d1Store(env.DB), [requireRoom(user, id)]));
     }
     return undefined;

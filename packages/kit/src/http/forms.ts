@@ -71,7 +71,7 @@ const notOurs = () =>
 
 const namesItsOrigin = ({ req }: Context) => (req.header('origin') ?? req.header('sec-fetch-site')) !== undefined;
 
-/** Enough alone only for a form that is tied to its browser in some other way. */
+/** Use this alone only for a form that is tied to its browser in some other way. */
 export async function refuseOtherOrigins(c: Context<App>): Promise<void> {
   if (!namesItsOrigin(c)) return;
   const { origin, url } = c.var.ctx;

@@ -10,6 +10,8 @@ interface HttpErrorOptions {
   code?: number;
   data?: unknown;
   headers?: Record<string, string>;
+  /** For a page, if the message starts with a code that is meant for a model. */
+  explanation?: string;
 }
 
 /** JSON-RPC has no code for "not allowed" or "too many", and MCP wants new codes outside the reserved range. */
@@ -23,12 +25,13 @@ export class HttpError extends Error {
   readonly code: number;
   readonly data: unknown;
   readonly headers: Record<string, string>;
+  readonly explanation: string;
 
   constructor(
     status: number,
     outcome: string,
     message: string,
-    { code = codeFor(status), data, headers = {} }: HttpErrorOptions = {},
+    { code = codeFor(status), data, headers = {}, explanation = message }: HttpErrorOptions = {},
   ) {
     super(message);
     this.status = status;
@@ -36,6 +39,7 @@ export class HttpError extends Error {
     this.code = code;
     this.data = data;
     this.headers = headers;
+    this.explanation = explanation;
   }
 }
 
@@ -67,9 +71,10 @@ function asHttpError(failure: unknown, ctx: RequestContext): HttpError {
     });
   }
   if (failure instanceof InvalidSettings) return new HttpError(503, 'invalid_settings', failure.message);
-  const { code, message } = mask(failure, ctx.line);
+  const { code, message, explanation } = mask(failure, ctx.line);
   const seconds = failure instanceof LimitReached ? '600' : '1';
-  if (code === 'unavailable') return new HttpError(503, code, message, { headers: { 'Retry-After': seconds } });
-  if (code === 'internal') return new HttpError(500, code, message);
-  return new HttpError(code === 'not_found' ? 404 : 400, code, message);
+  if (code === 'unavailable')
+    return new HttpError(503, code, message, { explanation, headers: { 'Retry-After': seconds } });
+  if (code === 'internal') return new HttpError(500, code, message, { explanation });
+  return new HttpError(code === 'not_found' ? 404 : 400, code, message, { explanation });
 }

@@ -21,10 +21,10 @@ export interface Message {
 }
 
 export async function readMessage(ctx: RequestContext, request: Request): Promise<Message> {
-  for (const [name, value] of request.headers) {
-    if (value.length <= MAX_HEADER_LENGTH || name === 'cookie') continue;
-    throw new HttpError(431, 'too_large', `The ${name} header may hold at most ${MAX_HEADER_LENGTH} characters.`);
-  }
+  request.headers.forEach((value, name) => {
+    if (value.length > MAX_HEADER_LENGTH && name !== 'cookie')
+      throw new HttpError(431, 'too_large', `The ${name} header may hold at most ${MAX_HEADER_LENGTH} characters.`);
+  });
   if (!isJsonContentType(request.headers.get('content-type'))) {
     throw new HttpError(415, 'malformed', 'Content-Type must be application/json.');
   }

@@ -29,11 +29,11 @@ ${form}
 export const wantsPage = (c: Context): boolean =>
   /^text\/html(?!.*(json|event-stream))/.test(c.req.header('accept') ?? '');
 
-/** What the one error boundary says, less the code that it puts first for a model. Sets the error's headers. */
+/** What the error boundary says, worded for a person. This also sets the error's headers on the response. */
 export function explain(failure: unknown, c: Context<App>) {
-  const { status, outcome, message, headers } = loggedError(failure, c.var.ctx);
+  const { status, outcome, explanation, headers } = loggedError(failure, c.var.ctx);
   for (const [name, value] of Object.entries(headers)) if (!/^content-/i.test(name)) c.header(name, value);
-  return { status: status as ContentfulStatusCode, outcome, problem: message.replace(/^\w+: /, '') };
+  return { status: status as ContentfulStatusCode, outcome, problem: explanation };
 }
 
 /** An error as a page, with the status that a program would get. */

@@ -4,8 +4,8 @@ import { reach } from '../base/refusal.ts';
 import { HttpError } from './http-error.ts';
 import type { App, RequestContext } from './request-context.ts';
 
-/** The numbers are in wrangler.toml. `what` completes "Too many …". */
-export async function spend(limiter: RateLimit, key: string, what: string): Promise<void> {
+/** Counts one request, and throws a 429 over the limit in wrangler.toml. `what` completes "Too many …". */
+export async function countRequest(limiter: RateLimit, key: string, what: string): Promise<void> {
   const { success } = await reach(() => limiter.limit({ key }));
   if (!success)
     throw new HttpError(429, 'rate_limited', `Too many ${what}. Try again in a minute.`, {
@@ -22,16 +22,18 @@ export function addressOf({ request }: RequestContext): string {
 
 type AddressLimit = 'LIMIT_ANONYMOUS' | 'LIMIT_LOOKUP' | 'LIMIT_SIGN_IN' | 'LIMIT_REGISTER';
 
-export const spendByAddress = (ctx: RequestContext, binding: AddressLimit, what: string): Promise<void> =>
-  spend(ctx.env[binding], addressOf(ctx), `${what} from this address`);
+export const countByAddress = (ctx: RequestContext, binding: AddressLimit, what: string): Promise<void> =>
+  countRequest(ctx.env[binding], addressOf(ctx), `${what} from this address`);
 
 export const limitCaller = (ctx: RequestContext, user: string | undefined): Promise<void> =>
-  user === undefined ? spendByAddress(ctx, 'LIMIT_ANONYMOUS', 'requests') : spend(ctx.env.LIMIT_USER, user, 'requests');
+  user === undefined
+    ? countByAddress(ctx, 'LIMIT_ANONYMOUS', 'requests')
+    : countRequest(ctx.env.LIMIT_USER, user, 'requests');
 
 /** Counts a route's requests by address. */
 export const limitAddress =
   (binding: AddressLimit, what: string): MiddlewareHandler<App> =>
   async (c, next) => {
-    await spendByAddress(c.var.ctx, binding, what);
+    await countByAddress(c.var.ctx, binding, what);
     await next();
   };

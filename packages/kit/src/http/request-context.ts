@@ -1,3 +1,4 @@
+import type { ProtocolEra } from '@modelcontextprotocol/server';
 import type { MiddlewareHandler } from 'hono';
 import type { Env } from '../base/env.ts';
 import { type LogLine, logFault, writeLog } from '../base/log.ts';
@@ -5,6 +6,7 @@ import { requireSettings, type Settings } from '../base/settings.ts';
 import type { Trace } from '../base/trace.ts';
 import { shareLimit } from '../storage/limits.ts';
 import { refusedWrites } from '../storage/store.ts';
+import type { Message } from './message.ts';
 import type { ServerInfo } from './server-info.ts';
 
 /** The type of a Hono app whose handlers find the request's context at `c.var.ctx`. */
@@ -19,6 +21,9 @@ export class RequestContext {
   readonly line: LogLine;
   /** The JSON-RPC id, once the body has been read. */
   id: string | number | null = null;
+  /** For /mcp, once the body has been read. */
+  message?: Message;
+  era?: ProtocolEra;
   trace?: Trace;
   readonly #context: Pick<ExecutionContext, 'waitUntil'>;
 

@@ -7,16 +7,16 @@ import type { RequestContext } from './request-context.ts';
  */
 export function toolChallenge(
   { headers, message }: HttpError,
-  { request, line, id }: RequestContext,
+  { request, message: asked, era, id }: RequestContext,
 ): Response | undefined {
   const challenge = headers['WWW-Authenticate'];
   const isChatGpt = /^openai-mcp|chatgpt/i.test(request.headers.get('user-agent') ?? '');
-  if (!challenge || !isChatGpt || line.method !== 'tools/call' || id === null) return undefined;
+  if (!challenge || !isChatGpt || asked?.method !== 'tools/call' || id === null) return undefined;
 
   // OpenAI requires both parameters, and its example gives this error to a caller with no token too.
   const error = challenge.includes('error=') ? '' : ', error="insufficient_scope"';
   const result = {
-    ...(line.era === 'modern' && { resultType: 'complete' }),
+    ...(era === 'modern' && { resultType: 'complete' }),
     isError: true,
     content: [{ type: 'text', text: `forbidden: ${message}` }],
     _meta: { 'mcp/www_authenticate': [`${challenge}${error}, error_description="Sign in to allow this."`] },

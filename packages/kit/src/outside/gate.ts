@@ -107,14 +107,15 @@ export const loggingTo = <T>(line: LogLine, work: () => T): T => phases.run({ ..
 export const withReadUrls = <T>(readUrls: string[], work: () => T): T =>
   phases.run({ ...phases.getStore(), readUrls }, work);
 
-/** Runs code whose writes are refused. */
-export const refusingWrites = <T>(reader: Reader, work: () => T): T => phases.run({ ...inherited(), reader }, work);
+/** Runs a request's handler, whose writes are refused until one of its phases allows them. */
+export const refusingWrites = <T>(phase: Required<Pick<Phase, 'line' | 'readUrls' | 'reader'>>, work: () => T): T =>
+  phases.run(phase, work);
 
-/** The same for an author's phase, which then fails by that name, even if a library has caught or reworded the refusal. */
+/** Runs an author's phase that may only read. A write fails the phase, even if a library catches or rewords the refusal. */
 export async function onlyReading<T>(given: Reader, work: () => Awaitable<T>): Promise<T> {
   const reader: Reading = { ...given, isAwaited: true };
   try {
-    const result = await refusingWrites(reader, work);
+    const result = await phases.run({ ...inherited(), reader }, work);
     if (!reader.mistake) return result;
   } catch (failure) {
     if (!reader.mistake) throw failure;

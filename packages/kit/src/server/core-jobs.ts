@@ -34,14 +34,14 @@ export const CORE_JOBS = Object.keys(JOBS) as CoreJob[];
 /** What /health may say of a job that failed. */
 export type Fault = string | undefined;
 
-/** The cron's part. */
+/** Runs in the cron, and hands the job to an object. */
 export function startCoreJob(env: Env, name: CoreJob): Promise<Fault> {
   // A new name, so that the object starts nearby and runs the code that is deployed now.
   const runner = () => env.TASKS.getByName(randomId('job')) as unknown as { runCoreJob(name: CoreJob): Promise<Fault> };
   return withRetry(() => reach(async () => runner().runCoreJob(name)));
 }
 
-/** The object's part. */
+/** Runs in that object. */
 export async function runCoreJob(server: Server, name: CoreJob): Promise<Fault> {
   try {
     await JOBS[name](server);

@@ -8,7 +8,7 @@ import { startTrace } from '../base/trace.ts';
 import { catalogOf } from '../define/catalog.ts';
 import { HttpError } from '../http/http-error.ts';
 import { type Message, readMessage } from '../http/message.ts';
-import { addressOf, limitCaller, spend } from '../http/rate-limits.ts';
+import { addressOf, countRequest, limitCaller } from '../http/rate-limits.ts';
 import type { App, RequestContext } from '../http/request-context.ts';
 import { forwardCall } from './forward.ts';
 import { requireHonestHeaders } from './mirrored-headers.ts';
@@ -28,9 +28,12 @@ export const mcpEndpoint: Handler<App> = async (c) => {
   const principal = await admit(ctx);
   const message = await readMessage(ctx, c.req.raw);
   const era: ProtocolEra = PROTOCOL_VERSION_META_KEY in message.meta ? 'modern' : 'legacy';
+  ctx.message = message;
+  ctx.era = era;
+  // This refuses an unknown name in `?features=`, whatever the message addresses.
   chosenFeatures(ctx);
   const target = targetOf(ctx, message);
-  describe(ctx, message, era, target?.name);
+  logMessage(ctx, message, era, target?.name);
   ctx.trace = await startTrace(settings, ctx.catalog.identity, message.meta, ctx.request);
   ctx.line.trace_id = ctx.trace.id;
   requireHonestHeaders(ctx.request.headers, message, target?.kind === 'tool' ? target.input?.json : undefined);
@@ -45,7 +48,7 @@ export const mcpEndpoint: Handler<App> = async (c) => {
   });
   forwardCall(admitted);
   if (principal && admitted.target?.destructive)
-    await spend(ctx.env.LIMIT_DESTRUCTIVE, principal.user, 'calls that need a confirmation');
+    await countRequest(ctx.env.LIMIT_DESTRUCTIVE, principal.user, 'calls that need a confirmation');
   requireAccess(ctx, principal, accessFor(admitted));
   return serve(admitted);
 };
@@ -53,9 +56,9 @@ export const mcpEndpoint: Handler<App> = async (c) => {
 /** Counts every request before its body is read, since parsing one is the most that a stranger can make us do. */
 async function admit(ctx: RequestContext): Promise<Principal | undefined> {
   const principal = await authenticate(ctx).catch(async (failure: unknown) => {
-    // Apart from anonymous requests, so that those cannot keep a 401 from a host whose token has expired.
+    // Counted apart from anonymous requests, so that a flood of those cannot hide the 401 from a host whose token has expired.
     if (failure instanceof HttpError && failure.status === 401)
-      await spend(ctx.env.LIMIT_ANONYMOUS, `bad ${addressOf(ctx)}`, 'bad credentials from this address');
+      await countRequest(ctx.env.LIMIT_ANONYMOUS, `bad ${addressOf(ctx)}`, 'bad credentials from this address');
     throw failure;
   });
   ctx.line.user = principal?.user;
@@ -64,11 +67,11 @@ async function admit(ctx: RequestContext): Promise<Principal | undefined> {
 }
 
 const NAMING = ['tools/call', 'prompts/get'];
-/** Any other text in a name's place may be a value. */
+/** Only text that looks like a name is logged, since anything else may be a user's value. */
 const NAME = /^[\w.:/-]{1,64}$/;
 
-/** The name is the definition's own, since a URI or a task id is an argument. */
-function describe(
+/** `name` is the definition's own. A URI or a task id counts as an argument, and is never logged. */
+function logMessage(
   { line, request }: RequestContext,
   { method, params, meta, name: asked }: Message,
   era: ProtocolEra,

@@ -23,7 +23,7 @@ export function forwardCall(ctx: ServedRequest): void {
   ctx.message = { ...message, name, longNumbers, params: { ...params, name }, body: { ...message.body, params } };
 }
 
-/** So the SDK must know the tool by that name, and by the schema from which the client made its headers. */
+/** The SDK checks a call's headers against the tool's name and schema, so it gets those of the tool that the client called. */
 export function standIn(registered: RegisteredTool, { name, input }: Tool): void {
   registered.update({ name });
   registered.inputSchema = input.forSdk;

@@ -7,7 +7,7 @@ import { CRON } from './scheduled.ts';
 /** Three crons have been missed. A new trigger alone may take 15 minutes to start. */
 const LATE = 35 * MINUTE;
 
-/** The newest migration stands for the deploy, so that a new server waits for its first cron. */
+/** The time of the newest migration is taken for that of the deploy, so a new server is not called late at once. */
 const TIMES = sql`
   SELECT (SELECT succeeded_at FROM core_jobs WHERE name = ${CRON}) AS finished_at,
     unixepoch(applied_at) * 1000 AS migrated_at
@@ -15,7 +15,7 @@ const TIMES = sql`
 
 /** The warning, if one is due. `url` is where the server was reached. */
 export async function lateCron(d1: Store, url: URL): Promise<string[]> {
-  // No cron comes to a local server by itself. One behind a tunnel is the only other that takes plain HTTP.
+  // A local server gets no cron. Plain HTTP on any other host means a local server behind a tunnel.
   if (isLoopback(url) || url.protocol === 'http:') return [];
   const [times] = await select<{ finished_at: number | null; migrated_at: number }>(d1, TIMES);
   if (!times || Date.now() - Math.max(times.finished_at ?? 0, times.migrated_at) < LATE) return [];

@@ -10,8 +10,8 @@ const TRACE = ['traceparent', 'tracestate', 'baggage'];
 const lists = new WeakMap<Catalog, Map<string, string>>();
 
 /**
- * All that a `tools/list` could be refused for, or its answer depend on. Undefined for any other message, and where
- * `withSdk` could list something else each time.
+ * The cache key holds everything that can change the answer to a `tools/list`, or get it refused. There is no key for
+ * any other message, or for a catalog with `withSdk`, which could list something else each time.
  */
 export function listKey({
   message,

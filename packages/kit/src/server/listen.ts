@@ -29,7 +29,7 @@ export const STREAM_LIFETIME = 15 * MINUTE;
 const IDLE_CHECK_INTERVAL = 4 * MINUTE;
 
 /** A topic that the caller may hear, and what the SDK is told when it changes. */
-type Interest = { topic: Topic; event: ServerEvent; access?: Access; check?(): Promise<void> };
+type Followed = { topic: Topic; event: ServerEvent; access?: Access; check?(): Promise<void> };
 
 /** Serves `subscriptions/listen`: the SDK writes the stream, and sockets to the hubs feed its bus. */
 export async function listen(
@@ -39,7 +39,7 @@ export async function listen(
   const { message, principal } = ctx;
   const filter = isRecord(message.params.notifications) ? message.params.notifications : {};
   if (filter.taskIds !== undefined) requireTasksCapability(ctx);
-  const interests = [...listInterests(ctx, filter), ...(await resourceInterests(ctx, filter))];
+  const followed = [...followedLists(ctx, filter), ...(await followedResources(ctx, filter))];
   const until = Math.min(Date.now() + STREAM_LIFETIME, principal?.expiresAt ?? Infinity);
 
   const events = new InMemoryServerEventBus();
@@ -60,12 +60,11 @@ export async function listen(
     ctx.line.outcome ??= 'ok';
     ctx.defer(handler.close());
   };
-  const tell = (interest: Interest) => void recheck(ctx, interest).then(() => events.publish(interest.event), end);
+  const tell = (each: Followed) => void recheck(ctx, each).then(() => events.publish(each.event), end);
 
   try {
     // Connected before the acknowledgement goes out, so that no later change can be missed.
-    for (const hub of hubsFor(interests, principal ?? { user: undefined }))
-      sockets.push(await connect(ctx, hub, until));
+    for (const hub of hubsFor(followed, principal ?? { user: undefined })) sockets.push(await connect(ctx, hub, until));
     const response = await handler.fetch(ctx.request, { parsedBody: message.body });
     if (events.listenerCount === 0) return response;
 
@@ -74,8 +73,7 @@ export async function listen(
       socket.addEventListener('error', end);
       socket.addEventListener('message', ({ data }) => {
         const changed: string[] = JSON.parse(String(data));
-        for (const interest of interests)
-          if (changed.some((name) => interest.topic.name.startsWith(name))) tell(interest);
+        for (const each of followed) if (changed.some((name) => each.topic.name.startsWith(name))) tell(each);
       });
     }
     timers.push(setTimeout(end, until - Date.now()));
@@ -87,11 +85,11 @@ export async function listen(
 }
 
 /** A credential, a grant or a membership may have ended since the stream began. */
-async function recheck(ctx: ServedRequest, { access = 'public', check }: Interest): Promise<void> {
+async function recheck(ctx: ServedRequest, { access = 'public', check }: Followed): Promise<void> {
   const principal = await authenticate(ctx);
   if (principal?.org !== ctx.principal?.org) throw badCredential(ctx);
   requireAccess(ctx, principal, access);
-  // The end of the handle itself is news to pass on.
+  // A handle that has expired is a change that the listener should hear of.
   await check?.().catch((failure: unknown) => {
     if (!isRefusal(failure, 'expired')) throw failure;
   });
@@ -107,7 +105,7 @@ function requireTasksCapability({ message }: ServedRequest): void {
   });
 }
 
-function listInterests(ctx: ServedRequest, filter: Record<string, unknown>): Interest[] {
+function followedLists(ctx: ServedRequest, filter: Record<string, unknown>): Followed[] {
   return (['tools', 'prompts', 'resources'] as const)
     .filter((list) => filter[`${list}ListChanged`] === true)
     .filter((list) => ctx.catalog.features.some(({ capabilities }) => capabilities?.[list]?.listChanged))
@@ -115,7 +113,7 @@ function listInterests(ctx: ServedRequest, filter: Record<string, unknown>): Int
 }
 
 /** Cuts the filter down to the URIs that the caller may read, which is then all that the SDK acknowledges. */
-async function resourceInterests(ctx: ServedRequest, filter: Record<string, unknown>): Promise<Interest[]> {
+async function followedResources(ctx: ServedRequest, filter: Record<string, unknown>): Promise<Followed[]> {
   const uris = filter.resourceSubscriptions;
   if (!Array.isArray(uris) || !uris.every((uri) => typeof uri === 'string')) return [];
   if (uris.length > MAX_URIS) {
@@ -123,12 +121,12 @@ async function resourceInterests(ctx: ServedRequest, filter: Record<string, unkn
     throw new HttpError(400, 'limit_exceeded', explanation, { code: INVALID_PARAMS });
   }
   const distinct = [...new Set(uris)];
-  const interests = await Promise.all(distinct.map((uri) => interestIn(ctx, uri)));
-  filter.resourceSubscriptions = distinct.filter((_uri, position) => interests[position]);
-  return interests.filter((interest) => interest !== undefined);
+  const followed = await Promise.all(distinct.map((uri) => followedResource(ctx, uri)));
+  filter.resourceSubscriptions = distinct.filter((_uri, position) => followed[position]);
+  return followed.filter((each) => each !== undefined);
 }
 
-async function interestIn(ctx: ServedRequest, uri: string): Promise<Interest | undefined> {
+async function followedResource(ctx: ServedRequest, uri: string): Promise<Followed | undefined> {
   const { principal } = ctx;
   const resource = ctx.catalog.resourceAt(uri);
   if (!resource || !isOffered(resource, ctx) || !('subscribable' in resource) || !resource.subscribable)
@@ -139,9 +137,9 @@ async function interestIn(ctx: ServedRequest, uri: string): Promise<Interest | u
   return topic && { topic, event: { kind: 'resource_updated', uri }, access: resource.access, check };
 }
 
-/** The user's own hub comes first, and also for a shared handle, since it is the one that counts their streams. */
-const hubsFor = (interests: Interest[], party: Party) =>
-  new Set(interests.flatMap(({ topic }) => [hubOf({ shared: topic.shared }, party), hubOf(topic, party)]));
+/** The user's own hub counts their streams. So it comes first, and is joined even if only a shared handle is followed. */
+const hubsFor = (followed: Followed[], party: Party) =>
+  new Set(followed.flatMap(({ topic }) => [hubOf({ shared: topic.shared }, party), hubOf(topic, party)]));
 
 export async function connect(ctx: McpRequest, hub: string, until: number): Promise<WebSocket> {
   const { principal } = ctx;

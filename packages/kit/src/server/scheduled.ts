@@ -17,7 +17,7 @@ import { CORE_JOBS, type CoreJob, type Fault, logJobFailure, startCoreJob } from
 
 /** How long features' schedules wait for the core's jobs, which then go on beside them. */
 const HEAD_START = 20 * SECOND;
-/** With the head start and its lease, less than the time between two crons. So a run that dies holds up no later one. */
+/** The head start and the lease together are shorter than the time between two crons, so a dead run delays no later one. */
 const TIMEOUT = 9 * MINUTE;
 const LEASE = TIMEOUT + 30 * SECOND;
 
@@ -50,16 +50,20 @@ async function runCore(env: Env, name: CoreJob): Promise<void> {
 async function runSchedules(env: Env, catalog: Catalog): Promise<void> {
   const now = Date.now();
   const names = JSON.stringify([CRON, ...CORE_JOBS, ...catalog.schedules.map(({ name }) => name)]);
-  const [, , , , ...leases] = await transact(d1Store(env.DB), [
+  const upkeep = [
     sql`INSERT INTO core_jobs SELECT name, 0, ${CUT_OFF} FROM core_job_leases WHERE until <= ${now}
         ON CONFLICT DO UPDATE SET fault = excluded.fault`,
     sql`DELETE FROM core_job_leases WHERE until <= ${now}`,
     sql`DELETE FROM core_jobs WHERE name NOT IN (SELECT value FROM json_each(${names}))`,
     recordParts(catalog),
-    // Under READ_ONLY each stays due.
-    ...(requireSettings(env).READ_ONLY ? [] : catalog.schedules).map((schedule) => leaseIfDue(schedule, now)),
-  ]);
-  const leased = leases.flat().map(({ name }) => name);
+  ];
+  // Under READ_ONLY no schedule runs, and each stays due.
+  const leases = (requireSettings(env).READ_ONLY ? [] : catalog.schedules).map((schedule) => leaseIfDue(schedule, now));
+  const rows = await transact(d1Store(env.DB), [...upkeep, ...leases]);
+  const leased = rows
+    .slice(upkeep.length)
+    .flat()
+    .map(({ name }) => name);
   await Promise.allSettled(
     catalog.features.flatMap((feature) =>
       (feature.schedules ?? [])
@@ -86,7 +90,7 @@ async function runSchedule(env: Env, feature: Feature, schedule: Schedule, now: 
     .then(requireNoChange)
     .catch((failure: unknown) => failures.all.add(failure));
 
-  // One that a backup has held up has not failed, and is still due.
+  // A schedule that a backup has held up has not failed, and is still due.
   const faults = [...failures.all].filter((failure) => !(failure instanceof Paused));
   const [fault] = faults.map((failure) => logJobFailure(name, failure, line));
   const release = sql`DELETE FROM core_job_leases WHERE name = ${name} AND until = ${now + LEASE}`;

@@ -27,7 +27,7 @@ export function createServer(ctx: ServedRequest, extensions: ServerExtension[], 
   const { catalog, settings, message, era, target } = ctx;
   const listed = LISTS.get(message.method);
   const hasTasks = era === 'modern' && (target ? 'task' in target && target.task : catalog.hasTasks && !listed);
-  // A shared cache must not show a list to those whom AUTH_REQUIRED keeps out, nor one that differs by caller.
+  // A shared cache must not store the list if AUTH_REQUIRED hides it, or if it differs by caller.
   const isPrivate = settings.AUTH_REQUIRED || Object.keys(catalog.restrictedScopes).length > 0;
   const cacheHint: CacheHint = { ttlMs: 5 * MINUTE, cacheScope: isPrivate ? 'private' : 'public' };
 
@@ -44,7 +44,7 @@ export function createServer(ctx: ServedRequest, extensions: ServerExtension[], 
   });
   tapTransport(server, onReply);
 
-  if (message.method === 'completion/complete' && !target) refuseCompletion(server);
+  if (message.method === 'completion/complete' && !target) refuseCompletion(server, ctx);
   const registered = target && register(target, server, ctx);
   if (registered && ctx.via) standIn(registered, ctx.via);
   if (listed) for (const definition of listedTo(ctx, ctx.principal, listed)) register(definition, server, ctx);
@@ -61,7 +61,7 @@ const withExtensions = (ctx: ServedRequest, own: ServerCapabilities): ServerCapa
     .filter(([, offers]) => offers.some((offer) => isOffered(offer, ctx)))
     .reduce((merged, [extension]) => mergeCapabilities(merged, extension.capabilities(ctx.era)), own);
 
-/** Only what is really delivered: a 2025 client has no stream on which to hear of changes. */
+/** Declares only what the server delivers. A 2025 client has no stream on which to hear of changes. */
 function capabilitiesOf({ catalog, era, target }: ServedRequest): ServerCapabilities {
   const declared = catalog.capabilities;
   if (target) return { logging: declared.logging };

@@ -12,9 +12,10 @@ import { requireAccess } from '../auth/challenge.ts';
 import { isRecord } from '../base/json.ts';
 import { mask } from '../base/log.ts';
 import { SECOND } from '../base/time.ts';
+import { MissingScope } from '../call/boundary.ts';
 import { accepts } from '../call/mcp-request.ts';
 import { readUrlsOf } from '../define/feature.ts';
-import { inTool, loggingTo, refusingWrites, withReadUrls } from '../outside/gate.ts';
+import { inTool, loggingTo, refusingWrites } from '../outside/gate.ts';
 import { actingFor } from '../storage/rows/caller.ts';
 import { ScopedStore } from '../storage/scoped-store.ts';
 import { cachedList, keepList, listKey } from './list-cache.ts';
@@ -32,15 +33,15 @@ export async function serve(ctx: ServedRequest): Promise<Response> {
   const cached = key && cachedList(ctx, key);
   if (cached) return cached;
 
-  const extensions = await extensionsFor(ctx);
+  const extensions = ctx.catalog.extensions.length > 0 ? await extensionsFor(ctx) : [];
   let sent: JSONRPCResponse | undefined;
   const factory = () =>
     loggedServer(ctx, extensions, (reply) => {
       sent = finishReply(ctx, withSecuritySchemes(ctx, reply));
       return sent;
     });
-  const response = await loggingTo(ctx.line, () => gated(ctx, () => dispatch(ctx, factory)));
-  if (ctx.missingScope) requireAccess(ctx, ctx.principal, ctx.missingScope);
+  const response = await gated(ctx, () => dispatch(ctx, factory));
+  if (ctx.refusal instanceof MissingScope) requireAccess(ctx, ctx.principal, ctx.refusal.scope);
   if (key && sent) keepList(ctx, key, sent, response);
   return withCurrentError(ctx, response);
 }
@@ -51,10 +52,13 @@ type Factory = () => McpServer;
  * Each phase opens the gates as far as it may. Whatever else runs for a request, such as a schema, can only read, and
  * only the caller's rows.
  */
-function gated<T>({ target, catalog, env, principal }: ServedRequest, work: () => Promise<T>): Promise<T> {
-  if (target && 'usesSdk' in target && target.changes) return work();
+function gated<T>({ target, catalog, env, principal, line }: ServedRequest, work: () => Promise<T>): Promise<T> {
+  if (target && 'usesSdk' in target && target.changes) return loggingTo(line, work);
   const reading = () => actingFor(new ScopedStore(env, { user: principal?.user, org: principal?.org }, []), work);
-  return withReadUrls(readUrlsOf(catalog.featureOf(target), env), () => refusingWrites(inTool('this code'), reading));
+  return refusingWrites(
+    { line, readUrls: readUrlsOf(catalog.featureOf(target), env), reader: inTool('this code') },
+    reading,
+  );
 }
 
 function dispatch(ctx: ServedRequest, factory: Factory): Promise<Response> {

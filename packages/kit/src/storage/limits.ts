@@ -4,8 +4,8 @@ import { logFault } from '../base/log.ts';
 import { DAY, SECOND } from '../base/time.ts';
 import { d1Store, refusedWrites, transact } from './store.ts';
 
-// A database that takes no writes cannot hold that news, and /health must not write for whoever asks. So an isolate
-// that has been refused leaves a note in KV, and /health tries a write only while the note is there.
+// When D1 refuses writes, that fact cannot be stored in D1, and the public /health must not write on every request. So an
+// isolate that has been refused leaves a note in KV, and /health tries a write only while the note is there.
 
 const NOTE = 'd1-refuses-writes';
 /** A full database still has room for a small row in some page. */

@@ -1,7 +1,7 @@
 import type { Context, Handler } from 'hono';
 import { auth as basicCredentials } from 'hono/utils/basic-auth';
 import { isRecord, parseJson } from '../../base/json.ts';
-import { addressOf, spend } from '../../http/rate-limits.ts';
+import { addressOf, countRequest } from '../../http/rate-limits.ts';
 import type { App, RequestContext } from '../../http/request-context.ts';
 import { invalidateByPrefix } from '../credential-cache.ts';
 import { type Client, clientIdFor, MAX_ID_LENGTH } from './client-id.ts';
@@ -67,7 +67,7 @@ export const token: Handler<App> = async (c) => {
 /** A host refreshes for all its users from a few addresses, so each real grant has its own count, and the rest share one. */
 async function limitByGrant(ctx: RequestContext, grant: string | undefined): Promise<void> {
   const exists = grant && (await oauthStorage(ctx.env.OAUTH_KV).get(`grant:${grant}`));
-  await spend(ctx.env.LIMIT_LOOKUP, `token ${addressOf(ctx)} ${exists ? grant : ''}`, 'requests for tokens');
+  await countRequest(ctx.env.LIMIT_LOOKUP, `token ${addressOf(ctx)} ${exists ? grant : ''}`, 'requests for tokens');
 }
 
 function passToLibrary(

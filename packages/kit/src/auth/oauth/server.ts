@@ -1,6 +1,6 @@
 import { OAuthAuthorizationServer, OAuthError, type OAuthHelpers } from '@cloudflare/workers-oauth-provider';
 import { DAY, SECOND } from '../../base/time.ts';
-import { spend } from '../../http/rate-limits.ts';
+import { countRequest } from '../../http/rate-limits.ts';
 import type { RequestContext } from '../../http/request-context.ts';
 import { appName } from '../app-name.ts';
 import { resourceOf } from '../resource.ts';
@@ -31,7 +31,7 @@ export function authorizationServer(ctx: RequestContext) {
       if (!principal) throw new OAuthError('invalid_grant', { description: 'This access has ended. Sign in again.' });
       ctx.line.user = principal.user;
       // Each refresh writes to KV. Counted by grant, since one host refreshes for all its users from a few addresses.
-      await spend(ctx.env.LIMIT_SIGN_IN, grantId, 'refreshes');
+      await countRequest(ctx.env.LIMIT_SIGN_IN, grantId, 'refreshes');
       if (!props.app)
         return { accessTokenProps: { ...props, app: await clientName(server.getOAuthApi(env), clientId) } };
     },

@@ -6,7 +6,7 @@ import type { McpRequest } from '../../call/mcp-request.ts';
 import { callTask } from '../../tasks/lookup.ts';
 import type { TaskView } from '../../tasks/record.ts';
 import { TASK_LIFETIME } from '../../tasks/spec.ts';
-import { errorText, finalResult, statusText } from './outcome.ts';
+import { failureOf, finalResult, statusText } from './outcome.ts';
 
 /** The SDK's extension, over one Durable Object for each task. The owner is the user, whatever the client. */
 export function tasksExtension(ctx: McpRequest): TasksExtension {
@@ -45,7 +45,7 @@ function pollInterval({ status, wakeAt = 0, createdAt }: TaskView): number {
 function detailsOf(task: TaskView, ctx: McpRequest): DetailedTask {
   const { status } = task;
   const summary = summaryOf(task);
-  const error = errorText(task);
+  const error = failureOf(task)?.message;
   if (status === 'input_required') return { ...summary, status, inputRequests: task.questions };
   if (status === 'failed') return { ...summary, status, error: { code: INTERNAL_ERROR, message: String(error) } };
   if (status === 'completed') return { ...summary, status, result: error ? toolError(error) : finalResult(task, ctx) };

@@ -1,24 +1,23 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
-import { quote, RETRY_IS_SAFE } from '../../base/refusal.ts';
+import { quote, RETRY_IS_SAFE, Refusal } from '../../base/refusal.ts';
 import type { McpRequest } from '../../call/mcp-request.ts';
 import { catalogOf } from '../../define/catalog.ts';
 import type { TaskView } from '../../tasks/record.ts';
 import { parseOutput, presented, toolResult } from '../result.ts';
 
 /** Why a task failed, how far it got, and what to do next. Undefined unless it failed. */
-export function errorText(task: TaskView): string | undefined {
+export function failureOf(task: TaskView): Refusal | undefined {
   const { outcome, status, effects } = task;
   if (!outcome?.failure) return undefined;
   const { code, explanation } = outcome.failure;
-  return [
-    `${code}: ${withoutAdviceForCalls(explanation, task)}`,
+  const sentences = [
+    withoutAdviceForCalls(explanation, task),
     workText(task),
     status === 'failed' &&
       effects !== 'unknown' &&
       'This task has ended. To try again, make a new call with a new idempotency_key.',
-  ]
-    .filter(Boolean)
-    .join(' ');
+  ];
+  return new Refusal(code, sentences.filter(Boolean).join(' '), { whole: true });
 }
 
 /** Refusals are worded for a call. Two of their sentences are false of a task, which has spent its key and may have acted. */
@@ -55,7 +54,7 @@ function workText({
 
 /** The name of a running task's step, or what went wrong in a task that has ended. */
 export const statusText = (task: TaskView): string | undefined =>
-  errorText(task) ?? task.statusMessage ?? (task.effects && workText(task));
+  failureOf(task)?.message ?? task.statusMessage ?? (task.effects && workText(task));
 
 /** What the tool would have answered, had it not been a task. */
 export function finalResult(task: TaskView, ctx: McpRequest): CallToolResult {

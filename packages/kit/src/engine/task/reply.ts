@@ -9,7 +9,7 @@ import type { TaskView } from '../../tasks/record.ts';
 import { wakeSoon } from '../../tasks/wake.ts';
 import { structured } from '../result.ts';
 import { tasksExtension } from './extension.ts';
-import { errorText, finalResult } from './outcome.ts';
+import { failureOf, finalResult } from './outcome.ts';
 
 /** How long a client without the extension is kept waiting for the result. */
 export const PATIENCE = 3 * SECOND;
@@ -28,8 +28,8 @@ export async function answerWithTask(committed: unknown, { ctx, sdk }: Round): P
   });
   if (hasExtension) return tasksExtension(ctx).create(sdk, { context: { task } });
 
-  const error = errorText(task);
-  if (error) return toolError(error);
+  ctx.refusal = failureOf(task);
+  if (ctx.refusal) return toolError(ctx.refusal.message);
   if (task.status !== 'completed') return structured({ status: task.status, task_id });
   return withCompletionNote(finalResult(task, ctx), task_id);
 }
