@@ -6,7 +6,7 @@ import { type Case, cpuPerRequest } from './load.ts';
 import { median, spread } from './process.ts';
 import { bundle, type Served, serve } from './serve.ts';
 
-const STYLES = ['ours', 'starter', 'hoisted', 'floor'];
+const STYLES = ['ours', 'starter', 'hoisted', 'least', 'floor'];
 const SIZES = [20, 200];
 
 const CASES = {
@@ -75,6 +75,11 @@ await command(async () => {
     );
 });
 
+function applies(style: string, name: string, { era }: Case): boolean {
+  if (style === 'least') return name === 'call20';
+  return era === 'modern' || style === 'ours';
+}
+
 function mapped<T>(names: string[], valueFor: (name: string) => T): Record<string, T> {
   return Object.fromEntries(names.map((name) => [name, valueFor(name)]));
 }
@@ -100,12 +105,11 @@ async function measureWarm(scripts: Record<string, string>, rounds: number): Pro
   try {
     for (const [style, script] of Object.entries(scripts)) {
       for (const tools of SIZES) {
+        const cases = Object.entries(CASES).filter(([name, what]) => what.tools === tools && applies(style, name, what));
+        if (cases.length === 0) continue;
         const server = await serve(script, tools);
         servers.push(server);
-        for (const [name, what] of Object.entries(CASES)) {
-          const applies = what.tools === tools && (what.era === 'modern' || style === 'ours');
-          if (applies) rows.push({ name: `${style} ${name}`, server, what, samples: [] });
-        }
+        for (const [name, what] of cases) rows.push({ name: `${style} ${name}`, server, what, samples: [] });
       }
       if (!WORKING_STYLES.includes(style)) continue;
       const server = await serveWithItems(script, 20);

@@ -5,6 +5,7 @@ import {
 } from '@modelcontextprotocol/server';
 import * as z from 'zod';
 import type { Env } from '../base/env.ts';
+import { settingsIfValid } from '../base/settings.ts';
 import { Catalog } from '../define/catalog.ts';
 import { defineTool } from '../define/tool.ts';
 import { createApp } from './app.ts';
@@ -22,21 +23,31 @@ const TOKEN_RECORD = {
 /** No credential is found here, so none is remembered. */
 const EMPTY_BINDINGS = {
   SIGNING_KEYS: ones(32),
-  AUTO_MIGRATE: 'false',
   LIMIT_ANONYMOUS: allow,
   LIMIT_LOOKUP: allow,
-  DB: { prepare: () => ({ bind() {} }), batch: async () => [{ results: [] }] },
+  DB: { prepare: () => ({ bind() {} }), batch: async (queries: unknown[]) => queries.map(() => ({ results: [] })) },
   OAUTH_KV: { get: async () => TOKEN_RECORD },
 } as unknown as Env;
 
+/** V8 compiles a function when it first runs, and a regular expression when it runs again. */
+const REHEARSALS = 3;
+
+/** Does at start-up, which may take 1,000 ms, what would otherwise fall on the first request, which may take 10. */
+export function warmUp(env: Env): void {
+  settingsIfValid(env);
+  // V8 copies each new object twice before it leaves it alone. 10 MB of garbage makes it do so now for all that the
+  // start-up has built, which would cost the first request 2 ms.
+  for (let made = 0; made < 1200; made++) new Array(1000).fill(0);
+  for (let round = 0; round < REHEARSALS; round++) void rehearse();
+}
+
 /**
- * V8 compiles a function when it first runs. Start-up may take 1,000 ms and a request on the Free plan 10, so a few
- * calls are rehearsed at start-up, on an app of their own that has none of the owner's tools or storage. Nothing comes
- * of them, not even a log line: each ends where it would make its response, which Workers forbid at start-up.
+ * Makes a few calls on an app that has none of the owner's tools or storage. At start-up they leave nothing, not even a
+ * log line: each ends where it would make its response, which Workers forbid there.
  */
-export function warmUp(): Promise<PromiseSettledResult<Response>[]> {
+export function rehearse(): Promise<PromiseSettledResult<Response>[]> {
   const identity = { name: 'warm-up', version: '0', description: '' };
-  const input = z.object({ text: z.string().max(9), count: z.int().min(0).optional(), kind: z.enum(['a']).optional() });
+  const input = z.object({ text: z.string().max(9).describe('A text.'), count: z.int().min(0).max(9).optional(), kind: z.enum(['a']).optional() });
   const echo = defineTool({
     name: 'echo',
     description: '',
@@ -50,7 +61,7 @@ export function warmUp(): Promise<PromiseSettledResult<Response>[]> {
   const call = async (headers: object, meta?: object) => {
     // Random values and bodies are forbidden too, so the trace is given and the text is supplied by hand.
     const _meta = { traceparent: `00-${ones(32)}-${ones(16)}-00`, ...meta };
-    const params = { name: 'echo', arguments: { text: '', count: 0 }, _meta };
+    const params = { name: 'echo', arguments: { text: '', count: 0, kind: 'a' }, _meta };
     const request = new Request('https://warm-up.invalid/mcp', {
       method: 'POST',
       headers: { 'Content-Type': 'application/json', 'Content-Length': '0', Accept: 'application/json', ...headers },

@@ -46,7 +46,7 @@ export function createWorker(
   const app = createApp(catalog, build);
   // Hono builds its router on the first match.
   app.router.match('POST', '/mcp');
-  void warmUp();
+  warmUp(bindings as Env);
 
   class TaskRunner extends TaskObject {
     constructor(state: DurableObjectState, env: Env) {

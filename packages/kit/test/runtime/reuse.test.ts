@@ -10,7 +10,7 @@ test('the rehearsal at start-up leaves no log line, and goes the whole way of re
   await server.anonymous().tool('echo', { text: 'a' });
   await expect.poll(() => server.logs.map(({ route, status }) => [route, status])).toEqual([['POST /mcp', 200]]);
 
-  const echoed = [200, [{ type: 'text', text: '{"text":"","count":0}' }]];
+  const echoed = [200, [{ type: 'text', text: '{"text":"","count":0,"kind":"a"}' }]];
   const replies = await (await fetch(`${server.origin}/rehearse`)).json();
   expect(replies).toEqual([echoed, echoed, [401, null], [401, null]]);
 });
