@@ -105,7 +105,9 @@ async function measureWarm(scripts: Record<string, string>, rounds: number): Pro
   try {
     for (const [style, script] of Object.entries(scripts)) {
       for (const tools of SIZES) {
-        const cases = Object.entries(CASES).filter(([name, what]) => what.tools === tools && applies(style, name, what));
+        const cases = Object.entries(CASES).filter(
+          ([name, what]) => what.tools === tools && applies(style, name, what),
+        );
         if (cases.length === 0) continue;
         const server = await serve(script, tools);
         servers.push(server);

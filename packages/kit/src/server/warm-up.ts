@@ -47,7 +47,11 @@ export function warmUp(env: Env): void {
  */
 export function rehearse(): Promise<PromiseSettledResult<Response>[]> {
   const identity = { name: 'warm-up', version: '0', description: '' };
-  const input = z.object({ text: z.string().max(9).describe('A text.'), count: z.int().min(0).max(9).optional(), kind: z.enum(['a']).optional() });
+  const input = z.object({
+    text: z.string().max(9).describe('A text.'),
+    count: z.int().min(0).max(9).optional(),
+    kind: z.enum(['a']).optional(),
+  });
   const echo = defineTool({
     name: 'echo',
     description: '',
