@@ -6,6 +6,7 @@ import {
 } from '@modelcontextprotocol/client';
 import { TasksClientExtension } from '@modelcontextprotocol/client/ext/tasks';
 import { snakeCase } from 'change-case';
+import { HOUR } from '../src/base/time.ts';
 import { argumentsFrom } from './call/arguments.ts';
 import { localKey } from './call/key.ts';
 import { Terminal } from './call/terminal.ts';
@@ -22,6 +23,9 @@ lists the tools. It asks the tool's questions on the terminal. A script pipes in
   --port N      The server's port. By default PORT, or that of npm start
 
 It makes a local key for the user, unless MCP_KEY holds one. Give --env, --config and --persist-to as you did to npm start.`;
+
+/** A person may take their time over a question, or sit at a breakpoint. */
+const TIMEOUT = HOUR;
 
 const { remote: _never, ...LOCAL_OPTIONS } = DATABASE_OPTIONS;
 const OPTIONS = {
@@ -57,16 +61,13 @@ export async function run(args: string[]): Promise<void> {
     if (!name)
       throw new Error(`There is no tool ${JSON.stringify(typed)} for this user. There are: ${names.join(', ')}.`);
 
-    const outcome = await tasks.callTool({ name, arguments: given }, { timeout: PATIENCE });
+    const outcome = await tasks.callTool({ name, arguments: given }, { timeout: TIMEOUT });
     print(outcome.kind === 'result' ? outcome.result : await follow(tasks, outcome.task.taskId, terminal), terminal);
   } finally {
     terminal.close();
     await client.close();
   }
 }
-
-/** A person may take their time over a question, or sit at a breakpoint. */
-const PATIENCE = 60 * 60 * 1000;
 
 async function follow(tasks: TasksClientExtension, id: string, terminal: Terminal): Promise<CallToolResult> {
   let lastStatus: string | undefined;

@@ -43,7 +43,7 @@ export async function run(args: string[]): Promise<void> {
     const isMendable = relayErrors(launched.errors, choice, () => {
       failedBuild = edits.builds;
     });
-    welcome.then((greeter) => greeter.accompany(launched)).catch(({ message }: Error) => console.error(message));
+    welcome.then((loaded) => loaded.greet(launched)).catch(({ message }: Error) => console.error(message));
     const code = await launched.ended;
     if (!isMendable() || isStopping || code === 0) process.exit(code);
     console.error('It starts again after your next edit.\n');

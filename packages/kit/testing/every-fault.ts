@@ -48,12 +48,15 @@ export async function withEveryFault(server: ProbedServer, { prepare, act, verif
     const name = names[position];
     for (const when of ['before', 'after']) {
       for (const lasts of request ? [false, true] : [false]) {
+        // The same call may come several times, and this counts down to the one that must fail.
         let skip = names.slice(0, position).filter((earlier) => earlier === name).length;
         let isOut = false;
         const decide: FaultRule = (call) => {
-          if (nameOf(call) !== name || skip-- !== 0) return isOut && call.request && 'before';
-          isOut = lasts;
-          return when;
+          if (nameOf(call) === name && skip-- === 0) {
+            isOut = lasts;
+            return when;
+          }
+          return isOut && call.request ? 'before' : undefined;
         };
         const label = `${lasts ? 'An outage' : 'A failure'} ${when} ${name}`;
         await run(decide, () => {

@@ -36,7 +36,8 @@ async function newServer({ vars, outbound: answerOthers, ...options }: RuntimeOp
   const open = new Set();
   let rule: FaultRule | undefined;
   const PROBE_URL = await loopbackService(async ({ body: news }) => {
-    if ('isOpen' in news) return void (news.isOpen ? open.add(news.request) : open.delete(news.request));
+    if (news.isOpen === true) return void open.add(news.request);
+    if (news.isOpen === false) return void open.delete(news.request);
     if (news.hasEnded) return void Object.assign(calls[news.id] ?? {}, news);
     const fault = rule?.(news);
     const call = { ...news, id: calls.length };

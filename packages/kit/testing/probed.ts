@@ -90,12 +90,13 @@ function watchD1(binding: string, db: D1Database) {
   return Object.assign(db, { [PLAIN]: wrapD1(binding, db[PLAIN] as D1Database) });
 }
 
-/** Each is done once in an isolate's life, with its check of the migrations. A test that leaves that out counts neither. */
+/** An isolate runs each of these once, normally with its check of the migrations. Without that check, the probe skips them. */
 const startUp = shared.AUTO_MIGRATE === 'false' ? [/pragma_table_list.*d1_migrations$/s, /INTO core_tables/] : [];
 
 function isStartUp(text: string): boolean {
   const at = startUp.findIndex((pattern) => pattern.test(text));
-  return at >= 0 && startUp.splice(at, 1).length > 0;
+  if (at >= 0) startUp.splice(at, 1);
+  return at >= 0;
 }
 
 function wrapD1(binding: string, db: D1Database) {

@@ -24,7 +24,7 @@ export class Welcome {
   }
 
   /** The database is opened while wrangler is still starting, and so is closed before the server wants it. */
-  async accompany(server: LocalServer): Promise<void> {
+  async greet(server: LocalServer): Promise<void> {
     if (this.#isDone) return;
     await withDatabase(this.#choice, async (d1) => {
       await execute(d1, this.#token.storing());

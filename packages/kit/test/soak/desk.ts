@@ -37,8 +37,9 @@ export async function startDesk(restarts) {
 
   function countRefresh(old) {
     desk.counts.refreshes++;
-    // The Worker renews in the last tenth of a token's life.
-    if (ageOf(old) < 0.9 * TOKEN_SECONDS) desk.counts.needless++;
+    // The Worker renews in the last tenth of a token's life, or after a 401.
+    // A callback that is resent uses its code twice, which ends the grant.
+    if (ageOf(old) < 0.9 * TOKEN_SECONDS && !old.grant.hasEnded) desk.counts.needless++;
     // A Worker that died before it stored the new token has only the spent one.
     if (old.spentAfter !== undefined) desk.counts[old.spentAfter < restarts() ? 'interrupted' : 'reused']++;
   }

@@ -15,7 +15,7 @@ export function updateScripts({ project, starter, last, head, notice }: Move): v
 
   const respelled = (line: string) =>
     Object.entries(old)
-      .reduce((text, [name, was]) => text.replaceAll(bare(was), bare(release[name] ?? was)), line)
+      .reduce((text, [name, was]) => text.replaceAll(withoutSetup(was), withoutSetup(release[name] ?? was)), line)
       .replace(OLD_CHECKS, '')
       .replace(/(node scripts\/tool-reference\.ts|mcp-edge docs) --check/, 'mcp-edge check')
       .replaceAll('node scripts/build-views.ts', 'mcp-edge build');
@@ -46,4 +46,4 @@ export function updateScripts({ project, starter, last, head, notice }: Move): v
   );
 }
 
-const bare = (line: string) => line.replace(SETUP, '');
+const withoutSetup = (line: string) => line.replace(SETUP, '');
