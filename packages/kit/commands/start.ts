@@ -35,17 +35,18 @@ export async function run(args: string[]): Promise<void> {
   // This import takes time, so it waits until wrangler is on its way.
   const welcome = import('./start/welcome.ts').then(({ Welcome }) => new Welcome(choice, origin));
 
-  // Wrangler exits when the Worker throws while loading, as a mistaken definition makes it do.
+  // Wrangler ends when its first bundle fails, or when the Worker throws while loading, as for a mistaken definition.
   for (;;) {
     const launched = startLocalServer(choice, flags, 'inherit');
     server = launched;
+    // An edit that broke the running Worker is not the one that mends it.
     let failedBuild = edits.builds;
-    const isMendable = relayErrors(launched.errors, choice, () => {
+    const isMendable = relayErrors(launched, choice, () => {
       failedBuild = edits.builds;
     });
     welcome.then((loaded) => loaded.greet(launched)).catch(({ message }: Error) => console.error(message));
     const code = await launched.ended;
-    if (!isMendable() || isStopping || code === 0) process.exit(code);
+    if (!isMendable() || isStopping) process.exit(code);
     console.error('It starts again after your next edit.\n');
     await edits.afterBuild(failedBuild);
   }

@@ -24,7 +24,7 @@ const withAccess = (access) =>
      const note = defineTool({ name: 'note', description: 'Notes.', access: '${access}', run });
      export const features = [{ scopes: { 'notes:read': 'Read notes' }, offers: [note] }];`,
   );
-withAccess('notes:reed');
+withAccess("notes:' mistyped");
 rmSync(join(project.folder, 'migrations'), { recursive: true });
 project.edit('wrangler.toml', (text) => text.replace(/\[\[durable_objects.bindings]]\nname = "WORKSPACES".*/s, ''));
 project.edit('wrangler.toml', (text) => `${text}\n[secrets]\nrequired = []\n`);
@@ -44,7 +44,12 @@ async function note() {
 }
 
 describe('npm start', { timeout: 480_000 }, () => {
+  test('names a mistake of syntax that is there at the start', async () => {
+    await printed(/src\/features\.ts:\d+.*after your next edit/s);
+  });
+
   test('names a mistyped scope, and blames nothing else', async () => {
+    withAccess('notes:reed');
     await printed(/The server cannot start\. The tool note needs the scope notes:reed.*\n.*after your next edit/);
     expect(server.output).not.toMatch(/workerd|Uncaught|Durable Object class/);
   });
@@ -118,6 +123,9 @@ describe('npm start', { timeout: 480_000 }, () => {
   });
 
   test('outlasts a mistake that is made while it serves, and shows no second key', async () => {
+    const from = server.output.length;
+    withAccess("notes:' mistyped");
+    await expect.poll(() => server.output.slice(from), SLOWLY).toMatch(/src\/features\.ts:\d+/);
     withAccess('notes:write');
     await printed(/needs the scope notes:write.*\n.*after your next edit/);
     withAccess('notes:read');
