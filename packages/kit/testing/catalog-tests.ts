@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, globSync, readFileSync, rmSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { describe, expect, test } from 'vitest';
 import { CORE_ARGUMENTS, CORE_TOOLS, describedBy, isExcerpt, isProject, SEARCH_TOOLS } from '../commands/catalog.ts';
@@ -78,11 +78,10 @@ describe.for(everyTool.map((tool) => [tool.name, tool]))('%s', ([name, tool]) =>
 });
 
 test('no tool has gone unnoticed (accept a removal with: npm test -- catalog --update)', () => {
-  const snapshots = existsSync(SNAPSHOTS) ? readdirSync(SNAPSHOTS) : [];
-  const known = [...everyTool.map(({ name }) => name), ...CORE_TOOLS];
-  const stale = snapshots.filter((file) => file.endsWith('.snap') && !known.some((name) => file === `${name}.snap`));
-  if (!isUpdating()) return expect(stale).toEqual([]);
-  for (const file of stale) rmSync(`${SNAPSHOTS}/${file}`);
+  const known = [...everyTool.map(({ name }) => name), ...CORE_TOOLS].map((name) => `${name}.snap`);
+  const stale = () => globSync('*.snap', { cwd: SNAPSHOTS }).filter((file) => !known.includes(file));
+  if (isUpdating()) for (const file of stale()) rmSync(`${SNAPSHOTS}/${file}`);
+  expect(stale()).toEqual([]);
 });
 
 test('everyone gets the same list, restricted tools aside, in the order of its declaration', async () => {

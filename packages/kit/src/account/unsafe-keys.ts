@@ -64,7 +64,7 @@ export function sweepingKeys(tables: Tables): string[] {
   return [...new Set(warnings)];
 }
 
-/** A warning for each key by which one owner's row could block another owner's delete, or be deleted by it. */
+/** A warning for each key by which one owner's row could block another owner's delete. */
 export function keysAcrossOwners(tables: Tables): string[] {
   const links = [...tables.values()]
     .filter(isPrivate)
@@ -74,12 +74,8 @@ export function keysAcrossOwners(tables: Tables): string[] {
     const parent = tables.get(key.table);
     if (!parent || !isPrivate(parent) || key === parentKeyOf(child) || staysWithOneUser(link, parent)) return [];
     // The author has chosen what happens, or `unsafeKeys` fails the check.
-    if (!['NO ACTION', 'CASCADE'].includes(key.onDelete) || nullableIn(link).length === 0) return [];
-    const harm =
-      key.onDelete === 'CASCADE'
-        ? 'The first row would be deleted with that one'
-        : 'Its owner then could not delete that row';
-    return `The foreign key ${nameOfKey(link)} may lead to somebody else's row in ${parent.name}. ${harm}. Put the owner's column in the key, as "Foreign keys" in the manual's tables.md shows. If it may lead there, give it ON DELETE SET NULL or RESTRICT.`;
+    if (key.onDelete !== 'NO ACTION' || nullableIn(link).length === 0) return [];
+    return `The foreign key ${nameOfKey(link)} may lead to somebody else's row in ${parent.name}. Its owner then could not delete that row. Put the owner's column in the key, as "Foreign keys" in the manual's tables.md shows. If it may lead there, give it ON DELETE SET NULL, CASCADE or RESTRICT.`;
   });
 }
 
@@ -99,7 +95,7 @@ function faultOf(link: Link, parent: Table): string | undefined {
     return `The foreign key ${nameOfKey(link)} cannot be NULL, and may lead to another ${holder}'s row than its parent does. Give ${child.name} an ${isOrgs ? 'org' : 'owner'} column, and put that in each of its foreign keys. "Foreign keys" in the manual's tables.md shows how.`;
   const declare = `If its rows belong to those of ${parent.name}, declare ${child.name} as { parent: '${key.from[0]}' }.`;
   if (nullableIn(link).length === 0)
-    return `The foreign key ${nameOfKey(link)} cannot be NULL, so ${whose} row in ${parent.name} could not be erased while somebody else's refers to it. ${declare} Otherwise let the column be NULL, or make ${column} part of the key.`;
+    return `The foreign key ${nameOfKey(link)} cannot be NULL, so ${whose} row in ${parent.name} could not be erased while somebody else's refers to it. ${declare} If they are other people's, as votes or comments are, let the column be NULL: an erasure then keeps them. Otherwise make ${column} part of the key.`;
   // Its author may count on the key to take these rows along, and they would silently stay.
   const isUndecided = isEveryones(child) && !child.personal && ['CASCADE', 'NO ACTION'].includes(key.onDelete);
   if (!isUndecided) return undefined;

@@ -59,6 +59,8 @@ describe('npm run new', { timeout: 600_000 }, () => {
     await project.run('git', ['init']);
     const checked = await project.command(['check']).ended;
     expect(checked.status, checked.output).toBe(0);
+    // The tests of the guarantees must take a kind of two words too.
+    project.edit('src/features/letters/index.ts', (text) => text.replace("kind: 'letter'", "kind: 'open_letter'"));
     project.edit('test/features/letters/letters.test.ts', (text) => text + TRACKING);
     const tested = await project.node(['node_modules/vitest/vitest.mjs', 'run', 'features/'], SHELL);
     expect(tested.output).toMatch(/Test Files +3 passed \(3\)/);

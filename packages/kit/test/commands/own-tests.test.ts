@@ -1,4 +1,4 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { bareProject, SHELL } from '../support/bare-project.ts';
@@ -92,7 +92,11 @@ describe('npm test passes', { timeout: 480_000 }, () => {
   });
 
   const empty = withoutWhoami('export const account = { offers: [] };\n');
-  test('with no tool at all', () => expectPassing(empty, 1));
+  test('with no tool at all, once --update has deleted the snapshot of one that is gone', async () => {
+    empty.write('test/snapshots/gone.snap', '{}');
+    await expectPassing(empty, 1);
+    expect(existsSync(join(empty.folder, 'test/snapshots/gone.snap'))).toBe(false);
+  });
 
   const plain = bareProject();
   test('and npm run test:browser takes the tests in folders named browser, which npm test leaves', async () => {

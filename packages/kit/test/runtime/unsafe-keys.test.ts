@@ -126,7 +126,7 @@ test.for([
 
 test.for([
   ['ref REFERENCES listings', /child\.ref.*could not delete/],
-  ['ref REFERENCES listings ON DELETE CASCADE', /child\.ref.*would be deleted/],
+  ['ref REFERENCES listings ON DELETE CASCADE', /^$/],
   ['ref REFERENCES listings ON DELETE SET NULL', /^$/],
   ['ref REFERENCES listings ON DELETE RESTRICT', /^$/],
   ['ref, FOREIGN KEY (who, ref) REFERENCES listings (seller, id)', /^$/],

@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { kindOf } from '../../src/storage/handle-ids.ts';
 import { CLIENTS } from '../clients.ts';
 import type { Caller } from '../user.ts';
 import { type Json, post } from '../wire.ts';
@@ -46,7 +47,7 @@ export function testHandles({ server, handle, newUser, start }: Trial): void {
     test('is understood inside spaces, quotes or its URI scheme', async () => {
       const { user, id } = await start();
       const before = await handle.count(user, id);
-      const forms = [` ${id}\n`, `"${id}"`, `'${id}'`, `\`${id}\``, `“${id}”`, `${id.split('_')[0]}://${id}`];
+      const forms = [` ${id}\n`, `"${id}"`, `'${id}'`, `\`${id}\``, `“${id}”`, `${kindOf(id)}://${id}`];
       for (const [n, form] of forms.entries()) await user.call(...handle.change(form, n));
       expect(await handle.count(user, id)).toBe(before + forms.length);
     });
@@ -55,7 +56,7 @@ export function testHandles({ server, handle, newUser, start }: Trial): void {
       const { user, id } = await start();
       const { code, text } = await user.tool(...handle.change(`invoice_${'0'.repeat(32)}`, 1));
       expect(code).toBe('invalid_input');
-      expect(text).toMatch(new RegExp(`${handle.argument}: .*"${id.split('_')[0]}_".*\\(invoice\\)`));
+      expect(text).toMatch(new RegExp(`${handle.argument}: .*"${kindOf(id)}_".*\\(invoice\\)`));
     });
 
     test('that has expired says so to its owner alone, and cannot be confirmed', async () => {

@@ -53,7 +53,8 @@ export function testResends({ server, handle, start }: Trial): void {
       };
       expect((await keyed(first, 1)).code).toBeUndefined();
       const count = await handle.count(first.user, first.id);
-      expect((await keyed(first, 2)).code).toBe('idempotency_mismatch');
+      const { code } = await keyed(first, 2);
+      expect(code, '"change" must give other arguments for each n').toBe('idempotency_mismatch');
       expect(await handle.count(first.user, first.id)).toBe(count);
       expect((await keyed(second, 2)).code).toBeUndefined();
     });
