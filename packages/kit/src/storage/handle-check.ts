@@ -37,11 +37,13 @@ export function requiredRank({ rules: { roles = [] }, role, invitation }: Handle
 }
 
 /**
- * A call that names one handle with the weakest role, and another of its kind with a stronger one, reads the first and
- * changes the second, as a copy does. So a member of the first may not change its rows.
+ * A call that names one handle with the weakest of several roles, and another of its kind with a stronger one, reads the
+ * first and changes the second, as a copy does. So a member of the first may not change its rows. Where a kind has only
+ * one role, that role is also how its members write.
  */
 export const isOnlyRead = (handle: Handle, named: Handle[]): boolean =>
   requiredRank(handle) === 0 &&
+  (handle.rules.roles ?? []).length > 1 &&
   named.some((other) => other.rules.kind === handle.rules.kind && requiredRank(other) > 0);
 
 export const expiryFrom = ({ lifetime }: HandleRules, now: number): number =>

@@ -269,6 +269,26 @@ describe('the rows of a shared handle', () => {
     expect(await stored('SELECT text FROM cards')).toEqual(['card', 'card']);
   });
 
+  test('are changed by a member with the only role of its kind, beside a handle of their own', async () => {
+    const [from, into] = ['a', 'b'].map((digit) => `pad_${digit.repeat(32)}`);
+    const open = "INSERT INTO handles (id, kind, owner, created_at, expires_at) VALUES (?, 'pad', ?, 0, 9e12)";
+    await server.sql(open, from, 'bob');
+    await server.sql(open, into, 'ada');
+    await server.sql("INSERT INTO core_members VALUES (?, 'bob', 'editor')", into);
+    const insert = `INSERT INTO cards VALUES ('${into}', 'card')`;
+    expect((await change(insert, { from, into }, bob, 'merge_pads')).text).toBe('Done.');
+  });
+
+  test('take the change of a resent effect, if its load had found the handle beside another', async () => {
+    const named = { found: board, board: (await bob.tool('open_board')).text, idempotency_key: 'found' };
+    const call = () => change(card, named, bob, 'change_with_found_board');
+    duringEffect = () => new Response('', { status: 500 });
+    expect((await call()).code).toBe('outcome_unknown');
+    duringEffect = () => {};
+    expect((await call()).text).toBe('Done.');
+    expect(await stored('SELECT text FROM cards')).toEqual(['card']);
+  });
+
   test('can be changed by the call that ends it, and are hidden after that', async () => {
     expect((await change(card, { board }, ada, 'close_board')).text).toBe('Done.');
     expect(await read('SELECT text FROM cards')).toEqual([]);

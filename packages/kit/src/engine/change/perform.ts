@@ -22,7 +22,7 @@ export function performPhase(tool: Tool, round: Round, attempt: Attempt, plan: P
   const { id, key, confirmation } = attempt;
   // The same call without a key may be meant again a little later, and the API must then not take it for a repeat.
   const operation = `op_${digest((isKeyless(attempt) ? undefined : key) ?? confirmation ?? id, round.identity.digests.sent)}`;
-  const kept = tool.phases.idempotent && keptForResend(round, plan.facts);
+  const kept = tool.phases.idempotent && { ...keptForResend(round, plan.facts), handles: rolesAtClaim(round) };
   return perform(changeContextOf(tool, round, attempt, plan), {
     ...effectOf(tool, round, operation, plan.facts),
     kept,
@@ -49,13 +49,19 @@ export async function resendPhase(tool: Tool, round: Round, receipt: Receipt): P
     .split(' ')
     .filter(Boolean)
     .map((id) => round.store.handles.find((named) => named.id === id) ?? handleWithId(id, rulesOf(id)?.roles?.[0]));
-  round.store = new ScopedStore(env, { ...round.store.actor, claim: receipt.id }, handles);
   const kept = JSON.parse(String(receipt.facts));
+  // 0.2.0 kept no roles. Of two uses of one handle, the store takes the stronger.
+  for (const { id, role } of kept.handles ?? []) handles.push(handleWithId(id, role));
+  round.store = new ScopedStore(env, { ...round.store.actor, claim: receipt.id }, handles);
   const facts = kept.defaults ? { ...(round.args.value as object), ...kept.defaults } : kept.facts;
   const effect = { ...effectOf(tool, round, first.operation, facts), kept };
   const publish = (topics: Topic[]) => round.call.publish(...topics);
   return resend({ store: round.store, publish, lifetime: tool.receiptLifetime }, receipt.id, effect);
 }
+
+/** A resend does not run `load`, which may have parsed some of the handles. */
+const rolesAtClaim = ({ store }: Round) =>
+  store.handles.filter(({ invitation }) => !invitation).map(({ id, role }) => ({ id, role }));
 
 /** Arguments that are not JSON, such as a Set from a transform, come with the repeat, and are parsed again. */
 function keptForResend({ identity }: Round, facts: unknown): object {
