@@ -1,6 +1,7 @@
 import sql, { join, raw, type Sql } from 'sql-template-tag';
 import type { Env } from '../base/env.ts';
 import { Refusal } from '../base/refusal.ts';
+import { requireSettings } from '../base/settings.ts';
 import { DAY } from '../base/time.ts';
 import { AUDIT_RETENTION } from './audit.ts';
 import { EVENTS_DELETED_AFTER } from './emits.ts';
@@ -20,7 +21,9 @@ export async function deleteExpiredRows(env: Env): Promise<void> {
   // A day's grace, in which the owner hears "expired" and not "not found". Features' rows go with their handle.
   const hasEnded = sql`expires_at <= ${Date.now() - DAY}`;
   const kinds = kindsWith('onDelete');
-  const outcomes = await Promise.allSettled(kinds.map((kind) => runOnDelete(env, d1, kind, hasEnded)));
+  // A server that has taken over from a read-only one may share its bucket, and keep these handles alive.
+  const due = requireSettings(env).READ_ONLY ? [] : kinds;
+  const outcomes = await Promise.allSettled(due.map((kind) => runOnDelete(env, d1, kind, hasEnded)));
   const cleared = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? outcome.value : []));
   const isCleared = sql`id IN (SELECT value FROM json_each(${JSON.stringify(cleared)}))`;
   await deleteAllThatCanGo(
@@ -30,7 +33,7 @@ export async function deleteExpiredRows(env: Env): Promise<void> {
 
   for (const [at, outcome] of outcomes.entries()) {
     if (outcome.status === 'fulfilled') continue;
-    const explanation = `The "onDelete" of the handle kind ${kinds[at]} failed, so those handles are kept. The log says why.`;
+    const explanation = `The "onDelete" of the handle kind ${due[at]} failed, so those handles are kept. The log says why.`;
     throw new Refusal('unavailable', explanation, { cause: outcome.reason });
   }
 }

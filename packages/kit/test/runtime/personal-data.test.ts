@@ -358,6 +358,17 @@ describe("a handle's onDelete", () => {
     expect(await server.sql('SELECT id FROM handles WHERE owner = ?', user.name)).toEqual([{ id: live }]);
   });
 
+  test('waits under READ_ONLY, since a server that has taken over may share the bucket', async () => {
+    const id = await addPhoto(await server.user());
+    await server.sql('UPDATE handles SET expires_at = 1 WHERE id = ?', id);
+    await server.redeploy({ READ_ONLY: 'true' });
+    await server.cron();
+    const whileReadOnly = await stored([id]);
+    await server.redeploy();
+    await server.cron();
+    expect([whileReadOnly, await stored([id])]).toEqual([[true], [false]]);
+  });
+
   test("runs in its owner's erasure, also for a handle that has ended", async () => {
     const [ada, bob] = [await server.user(), await server.user()];
     const ids = [await addPhoto(ada), await addPhoto(ada), await addPhoto(bob)];
