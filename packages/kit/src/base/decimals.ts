@@ -26,3 +26,13 @@ export function isLongDecimal(value: unknown): value is string {
   const isCutShort = digits.length > ENOUGH && printed(Infinity).startsWith(digits);
   return !isCutShort && digits !== printed(digits.length);
 }
+
+/** Below this, a decimal's 16th digit is at least 11 places after the point, far finer than a price. */
+const SMALL = 1e5;
+
+/** Whether this decimal is written as a number's full precision is, like a coordinate. Its last digit is only noise. */
+export function isMeasure(decimal: string): boolean {
+  const { length } = significantDigits(decimal);
+  const size = Math.abs(Number(decimal));
+  return length > ALWAYS_HELD && length <= ENOUGH && size > 0 && size < SMALL;
+}

@@ -1,3 +1,4 @@
+import { isLongDecimal, isMeasure } from '../base/decimals.ts';
 import { isRecord, type LongNumbers, longNumbersIn, parseJson, parseWithLongDecimals } from '../base/json.ts';
 import { alternativesOf, isRuledOut, listed, namesAll, takes } from './json-schema.ts';
 import { isBlank } from './placeholders.ts';
@@ -63,6 +64,7 @@ class Coercion {
     if (/^(false|no)$/i.test(text)) return [false];
     if (text === '0' || text === '1') return [Number(text), text === '1'];
     if (/^[+-]?\d+$/.test(text)) return Number.isSafeInteger(Number(text)) ? [Number(text)] : [];
+    if (isLongDecimal(text) && isMeasure(text)) return [Number(text)];
     const parsed = parseJson(text);
     if (parsed === undefined) return [];
     const json = parseWithLongDecimals(text) ?? parsed;

@@ -110,6 +110,7 @@ describe("an author's habit", () => {
   test.for([
     ['two equal charges', 3],
     ['equal charges with numbered keys', 2],
+    ['equal charges with random keys', 3],
     ['forEach', 4],
     ['uploads', 2],
     ['a text about keys', 1],

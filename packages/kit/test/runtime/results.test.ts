@@ -224,6 +224,11 @@ describe('a decimal with more digits than a number holds', () => {
     expect(requests).toEqual([]);
   });
 
+  test.for(['48.858370123456789', '-122.41941512345679', '3.3333333333333333'])(
+    'is the nearest number if it is a measure such as %s, with no more digits than numbers are printed with',
+    async (measure) => expect((await ada.call('keep', `{"amount":${measure}}`)).data).toEqual({ amount: +measure }),
+  );
+
   test('arrives whole as an argument that takes text', async () => {
     stock.answer = () => ({ body: {} });
     await ada.call('pass_on', `{"text":${LONG},"unlisted":"${LONG}"}`);
