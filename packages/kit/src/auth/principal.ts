@@ -17,6 +17,8 @@ export interface Principal {
   app?: string;
   /** That client's id, for a token that this server issued. */
   clientId?: string;
+  /** The id of the OAuth grant that such a token is from. */
+  appGrant?: string;
   /** The scopes that an access key was made with, if it names them. No grant of the operator's goes beyond these. */
   ceiling?: string[];
   /** The SHA-256 of the access key that the credential is, or was given out for. */

@@ -1,7 +1,6 @@
 import { isAccessKey } from '../auth/access-keys.ts';
 import { readAccessToken } from '../auth/oauth/access-token.ts';
-import { oauthStorage } from '../auth/oauth/storage.ts';
-import { grantOf } from '../auth/oauth/token-shape.ts';
+import { findAppGrant } from '../auth/oauth/app-grant.ts';
 import { isOwnersKey } from '../auth/owner-key.ts';
 import { type Access, narrow, type Principal, permits } from '../auth/principal.ts';
 import { withGrants } from '../auth/restricted-scopes.ts';
@@ -29,7 +28,7 @@ export async function subscriberOf(ctx: RequestContext, principal: Principal): P
 
   const issued = await readAccessToken(ctx, token);
   if (!issued) throw accessEnded();
-  return { subject: issued.props, scopes, grant: grantOf(token) };
+  return { subject: issued.props, scopes, grant: principal.appGrant };
 }
 
 /** An outside issuer cannot be asked about a user, so their access ends when its token expires. */
@@ -45,7 +44,7 @@ export async function isStillAllowed(
 ): Promise<boolean> {
   const [principal, isGranted] = await Promise.all([
     principalOf(ctx, subject),
-    grant === undefined || oauthStorage(ctx.env.OAUTH_KV).get(`grant:${grant}`),
+    grant === undefined || findAppGrant(ctx.env.OAUTH_KV, grant),
   ]);
   if (!principal || !isGranted || principal.user !== user || principal.org !== org) return false;
   return permits(await withGrants(ctx, { ...principal, scopes: narrow(scopes, principal.scopes) }), access);

@@ -1,9 +1,10 @@
 import sql from 'sql-template-tag';
 import type { Host } from '../auth/membership.ts';
+import { type AppGrant, findAppGrant } from '../auth/oauth/app-grant.ts';
 import { covers } from '../auth/principal.ts';
 import { sha256 } from '../base/crypto.ts';
 import { requireSettings } from '../base/settings.ts';
-import { SECOND } from '../base/time.ts';
+import { MINUTE, SECOND } from '../base/time.ts';
 import { membershipIn, membershipsOf } from '../storage/memberships.ts';
 import { isGrantRevoked, isKeyRevoked } from '../storage/still-allowed.ts';
 import { d1Store, select } from '../storage/store.ts';
@@ -50,10 +51,11 @@ export class AccessWatch {
 }
 
 async function lossOf(host: Host, spec: TaskSpec, found: Found): Promise<string | undefined> {
-  const { access, ownerKeyHash, membership, isClaimed } = spec;
+  const { access, ownerKeyHash, appGrant, membership, isClaimed } = spec;
   const hasNewOwnerKey = ownerKeyHash && ownerKeyHash !== sha256(requireSettings(host.env).OWNER_KEY ?? '');
   if (found.key_revoked || hasNewOwnerKey) return 'the access key that started it has been revoked';
   if (found.grant_revoked) return `its user no longer has the scope ${access}`;
+  if (appGrant && (await isDisconnected(host, appGrant))) return 'the app that started it has been disconnected';
   if (!membership) return undefined;
 
   const stored = membershipIn(found.memberships, membership);
@@ -61,3 +63,7 @@ async function lossOf(host: Host, spec: TaskSpec, found: Found): Promise<string 
   const isAllowed = current && (!isClaimed || covers(current.grants ?? [], access));
   return isAllowed ? undefined : 'the identity provider no longer allows its user what it needs';
 }
+
+/** A grant that runs out is gone from KV too, and stops no task. The minute allows for KV's own clock. */
+const isDisconnected = async ({ env }: Host, { id, expiresAt = Infinity }: AppGrant): Promise<boolean> =>
+  Date.now() < expiresAt - MINUTE && !(await findAppGrant(env.OAUTH_KV, id));

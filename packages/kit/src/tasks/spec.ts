@@ -1,3 +1,4 @@
+import type { AppGrant } from '../auth/oauth/app-grant.ts';
 import type { Access } from '../auth/principal.ts';
 import { DefinitionError, Refusal } from '../base/refusal.ts';
 import { DAY } from '../base/time.ts';
@@ -22,6 +23,8 @@ export interface TaskSpec {
   keyHash?: string;
   ownerKeyHash?: string;
   grant?: string;
+  /** The task ends when this app is disconnected. */
+  appGrant?: AppGrant;
   origin: string;
   arguments: Record<string, unknown>;
   /** What the tool's `load` gave, if it has one. */

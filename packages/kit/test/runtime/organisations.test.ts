@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { sha256 } from '../../src/base/crypto.ts';
-import { block, unblock } from '../../src/storage/users.ts';
+import { block, unblock, userId } from '../../src/storage/users.ts';
 import { agree, testServer, tokenIn, WITH_TASKS } from '../../testing/index.ts';
 
 const posted = [];
@@ -160,6 +160,45 @@ test("a task stops when its key is revoked, its grant is taken back or the owner
   ]);
   const names = [kept.name, admin.name, 'owner'];
   expect(posted.filter((path) => names.some((name) => path.endsWith(`/${name}`)))).toEqual([`/acme/${kept.name}`]);
+});
+
+test('a task stops when the app that started it is disconnected, and goes on when its grant only runs out', async () => {
+  const apps = [];
+  for (const id of [81, 82, 83]) apps.push(await server.signIn({ id }));
+  const [, disconnected, runsOut] = apps;
+  const kv = await server.miniflare.getKVNamespace('OAUTH_KV');
+  const [{ name: grant }] = (await kv.list({ prefix: `grant:${userId(runsOut.name)}:` })).keys;
+  const expiresAt = Math.floor(Date.now() / 1000) + 30;
+  await kv.put(grant, JSON.stringify({ ...(await kv.get(grant, 'json')), expiresAt }));
+
+  const ids = [];
+  const read = async (app, taskId) => (await app.send('tasks/get', { taskId }, withTasks)).result;
+  for (const app of apps) {
+    const { taskId } = (await app.tool('slowly', {}, withTasks)).result;
+    await expect.poll(async () => (await read(app, taskId)).status).toBe('input_required');
+    ids.push(taskId);
+  }
+  await kv.delete(grant);
+  // A task that has been loaded anew checks at once.
+  await server.redeploy();
+  await disconnected.visit('/account', {}, '/account/apps/disconnect');
+
+  const others = [apps[0], await server.signIn({ id: 82 }), runsOut];
+  const results = others.map(async (app, at) => {
+    await app.send('tasks/update', { taskId: ids[at], inputResponses: { go: agree() } }, withTasks);
+    await expect.poll(async () => (await read(app, ids[at])).status).toBe('completed');
+    return (await read(app, ids[at])).result.content[0].text;
+  });
+  const done = expect.stringMatching(/^Done/);
+  expect(await Promise.all(results)).toEqual([
+    done,
+    expect.stringMatching(/^forbidden: .*app that started it has been disconnected/),
+    done,
+  ]);
+  expect(posted.filter((path) => decodeURIComponent(path).endsWith(`/${disconnected.name}`))).toEqual([]);
+  expect(posted.filter((path) => decodeURIComponent(path).endsWith(`/${runsOut.name}`))).toHaveLength(1);
+  // A token that still works starts no task once its grant is gone.
+  expect((await runsOut.tool('slowly', { idempotency_key: 'another' })).body).toContain('app has been disconnected');
 });
 
 test('a block stops keys, tokens, sessions, sign-ins and tasks, until it is undone', async () => {

@@ -8,6 +8,7 @@ import { knownScopes, resourceOf } from '../resource.ts';
 import { principalOf } from '../subject.ts';
 import type { Props } from './server.ts';
 import { oauthStorage } from './storage.ts';
+import { grantOf } from './token-shape.ts';
 
 /** What the library has stored with a token, if that is live and was issued at this origin. */
 export function readAccessToken(ctx: RequestContext, token: string) {
@@ -36,6 +37,7 @@ export async function findToken(ctx: RequestContext, token: string): Promise<Pri
     ceiling: principal.ceiling,
     keyHash: principal.keyHash,
     clientId: issued.clientId,
+    appGrant: grantOf(token),
     app: issued.props.app ?? appName(issued.clientId),
   };
 }

@@ -21,7 +21,7 @@ export async function commitPhase(tool: Tool, round: Round, attempt: Attempt, pl
       const describe = phases.commit;
       change = describe
         ? await onlyReading(inTool('"commit"'), () => describe.call(phases, plan.facts, call))
-        : startTask(tool, round, plan.facts, attempt);
+        : await startTask(tool, round, plan.facts, attempt);
       // A result that cannot be sent should stop the change. One that is built in SQL can be checked only afterwards.
       if (phases.commit && change && !(change.result instanceof Sql)) parseOutput(tool, change.result);
 

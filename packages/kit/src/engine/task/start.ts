@@ -1,12 +1,14 @@
 import { MissingRequiredClientCapabilityError } from '@modelcontextprotocol/server';
 import { declaresTasksExtension, TASKS_EXTENSION_ID } from '@modelcontextprotocol/server/ext/tasks';
 import sql from 'sql-template-tag';
+import { type AppGrant, findAppGrant } from '../../auth/oauth/app-grant.ts';
 import { OWNER } from '../../auth/owner-key.ts';
 import { covers } from '../../auth/principal.ts';
 import { isJson } from '../../base/canonical.ts';
 import { randomId, sha256 } from '../../base/crypto.ts';
 import { Refusal } from '../../base/refusal.ts';
 import { canBeAsked } from '../../call/form.ts';
+import type { McpRequest } from '../../call/mcp-request.ts';
 import type { Round } from '../../call/round.ts';
 import type { Tool } from '../../define/tool.ts';
 import type { Change } from '../../storage/change.ts';
@@ -32,7 +34,7 @@ export function requireTaskSupport({ phases }: Tool, { ctx, sdk }: Round): void 
  * Starting a task is a change like any other, so its key, confirmation and audit record need nothing new. Until it
  * ends it has a row in `handles`, which is what caps the running ones.
  */
-export function startTask(tool: Tool, round: Round, facts: unknown, attempt: Attempt): Change<unknown> {
+export async function startTask(tool: Tool, round: Round, facts: unknown, attempt: Attempt): Promise<Change<unknown>> {
   const { ctx, sdk, args, identity, store } = round;
   const { user, org, scopes, origin, now } = round.call;
   const { keyHash, grant } = store.actor;
@@ -49,6 +51,7 @@ export function startTask(tool: Tool, round: Round, facts: unknown, attempt: Att
     keyHash,
     ownerKeyHash: user === OWNER && !keyHash ? sha256(ctx.settings.OWNER_KEY ?? '') : undefined,
     grant,
+    appGrant: await appGrantOf(ctx),
     ...(membership && { membership, isClaimed: covers(claimed, tool.access) }),
     arguments: args.json,
     facts: tool.phases.load && facts,
@@ -73,4 +76,11 @@ export function startTask(tool: Tool, round: Round, facts: unknown, attempt: Att
     ],
     result: { task_id: id },
   };
+}
+
+async function appGrantOf({ env, principal }: McpRequest): Promise<AppGrant | undefined> {
+  if (!principal?.appGrant) return undefined;
+  const found = await findAppGrant(env.OAUTH_KV, principal.appGrant);
+  if (!found) throw new Refusal('forbidden', 'This app has been disconnected. Nothing was changed.');
+  return found;
 }
