@@ -52,6 +52,6 @@ export async function forgetParts(choice: DatabaseChoice, parts: string[]): Prom
   if (forgotten.length === 0)
     throw new Error('No such part is on record. Give it as /health names it, such as hook:uploads.');
   console.log(
-    `Erasures no longer wait for ${forgotten.map(({ name }) => name).join(', ')}. The cron finishes any that are open.`,
+    `Nothing waits for ${forgotten.map(({ name }) => name).join(', ')} any longer. The cron finishes any open erasure or clean-up.`,
   );
 }

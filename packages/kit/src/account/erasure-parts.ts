@@ -3,14 +3,12 @@ import { orgAsOwner, orgBehind } from '../base/org.ts';
 import type { Catalog } from '../define/catalog.ts';
 import type { Feature } from '../define/feature.ts';
 import { kindsWith } from '../storage/handle-kinds.ts';
+import { ON_DELETE_PART } from '../storage/on-delete.ts';
 import { type Store, select } from '../storage/store.ts';
 import { Obstacle } from './obstacle.ts';
 
 // A removed feature's rows are still found, because D1 records the declarations. But only its own code can reach what it
 // kept outside D1. So D1 also records the erase hooks and kinds of handle that an erasure cannot do without: its "parts".
-
-/** Starts the name of a kind of handle that has an object or `onDelete`. */
-const OBJECTS = 'objects:';
 
 export const hooksFor = (owner: string, { personalData, orgData }: Feature) =>
   orgBehind(owner) === undefined ? personalData : orgData;
@@ -30,7 +28,8 @@ export function eraseHooksOf({ features }: Catalog, owner: string): Map<string, 
 const partsOf = (catalog: Catalog) =>
   JSON.stringify([
     ...['', orgAsOwner('')].flatMap((owner) => [...eraseHooksOf(catalog, owner).keys()]),
-    ...[...kindsWith('object'), ...kindsWith('onDelete')].map((kind) => OBJECTS + kind),
+    ...kindsWith('object').map((kind) => `objects:${kind}`),
+    ...kindsWith('onDelete').map((kind) => ON_DELETE_PART + kind),
   ]);
 
 export const recordParts = (catalog: Catalog): Sql =>
@@ -38,11 +37,11 @@ export const recordParts = (catalog: Catalog): Sql =>
 
 /** Throws if code that is not deployed may have stored something of this user's or organisation's. */
 export async function requireParts(d1: Store, catalog: Catalog, owner: string, { withHooks }: { withHooks: boolean }) {
-  const kind = sql`substr(name, ${OBJECTS.length + 1})`;
+  const kind = sql`substr(name, instr(name, ':') + 1)`;
   const missing = await select<{ name: string }>(
     d1,
     sql`SELECT name FROM core_erasure_parts WHERE name NOT IN (SELECT value FROM json_each(${partsOf(catalog)}))
-        AND iif(name NOT GLOB ${`${OBJECTS}*`}, ${withHooks} AND name GLOB ${`${hookPrefix(owner)}*`},
+        AND iif(name GLOB 'hook:*' OR name GLOB 'org-hook:*', ${withHooks} AND name GLOB ${`${hookPrefix(owner)}*`},
           EXISTS (SELECT 1 FROM handles WHERE owner = ${owner} AND kind = ${kind})
           OR EXISTS (SELECT 1 FROM core_members CROSS JOIN handles ON id = handle WHERE user = ${owner} AND kind = ${kind}))`,
   );

@@ -71,7 +71,7 @@ export class Job<User extends string | undefined = undefined> extends BaseContex
   readonly #from: JobSource;
   readonly #store: ScopedStore;
 
-  /** Only `as` limits a job to its user's rows. One that exports or erases that user sees them all. */
+  /** Only `as` limits a job to its user's rows. One that exports or erases that user can reach them all. */
   constructor(from: JobSource, { user, org }: { user?: User; org?: string } = {}, seesAllRows = true) {
     const now = Date.now();
     const erases = from.erases?.owner;

@@ -7,7 +7,7 @@ import { AUDIT_RETENTION } from './audit.ts';
 import { EVENTS_DELETED_AFTER } from './emits.ts';
 import { hasKindAmong, kindsWith, mayBeShared } from './handle-kinds.ts';
 import { endMemberships } from './memberships.ts';
-import { runOnDelete } from './on-delete.ts';
+import { kindsLackingOnDelete, ON_DELETE_PART, runOnDelete } from './on-delete.ts';
 import { d1Store, metaOf, type Store, transact } from './store.ts';
 import { columns, type ForeignKey, foreignKeysIn, quoted } from './tables.ts';
 
@@ -26,9 +26,12 @@ export async function deleteExpiredRows(env: Env): Promise<void> {
   const outcomes = await Promise.allSettled(due.map((kind) => runOnDelete(env, d1, kind, hasEnded)));
   const cleared = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? outcome.value : []));
   const isCleared = sql`id IN (SELECT value FROM json_each(${JSON.stringify(cleared)}))`;
+  // Without its handle, nothing could find what such a kind keeps outside D1.
+  const lacking = await kindsLackingOnDelete(d1, hasEnded);
+  const kept = [...kinds, ...lacking];
   await deleteAllThatCanGo(
     d1,
-    kinds.length > 0 ? sql`${hasEnded} AND (NOT ${hasKindAmong(kinds)} OR ${isCleared})` : hasEnded,
+    kept.length > 0 ? sql`${hasEnded} AND (NOT ${hasKindAmong(kept)} OR ${isCleared})` : hasEnded,
   );
 
   for (const [at, outcome] of outcomes.entries()) {
@@ -36,6 +39,12 @@ export async function deleteExpiredRows(env: Env): Promise<void> {
     const explanation = `The "onDelete" of the handle kind ${due[at]} failed, so those handles are kept. The log says why.`;
     throw new Refusal('unavailable', explanation, { cause: outcome.reason });
   }
+  if (lacking.length === 0) return;
+  const parts = lacking.map((kind) => ON_DELETE_PART + kind).join(' ');
+  throw new Refusal(
+    'conflict',
+    `Expired handles of the kind ${lacking.join(', ')} are kept, because their "onDelete" is not deployed. Deploy it again, or, if their data is gone, run: npm run user -- forget ${parts}`,
+  );
 }
 
 /** A handle that a foreign key keeps from being deleted must not stop the rest. */

@@ -123,7 +123,8 @@ export class ScopedStore implements HandleObserver {
       changing: admitted.filter((handle) => !isOnlyRead(handle, admitted)).map(({ id }) => id),
     };
     const rights = seesAllRows ? undefined : { user, org, named, now: evenIfEnded ? undefined : Date.now() };
-    return withSchema(this.env, (schema) => rewrite(new RowGate(schema, rights, erases)));
+    const hook = { about: seesAllRows ? user : undefined, erases };
+    return withSchema(this.env, (schema) => rewrite(new RowGate(schema, rights, hook)));
   }
 
   /** Handles at this location are checked inside the transaction, and those at any other just before it. */

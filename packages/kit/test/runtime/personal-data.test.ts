@@ -1,5 +1,5 @@
 import { createHmac } from 'node:crypto';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { sha256 } from '../../src/base/crypto.ts';
 import { erasureId } from '../../src/storage/erasures.ts';
 import { loopbackService } from '../../testing/loopback.ts';
@@ -58,8 +58,8 @@ test('hooks and kinds of objects are on record from the first request, before an
   await fetch(`${server.origin}/health`);
   expect(await server.sql('SELECT name FROM core_erasure_parts')).toEqual([
     { name: 'hook:rooms' },
-    { name: 'objects:photo' },
     { name: 'objects:room' },
+    { name: 'onDelete:photo' },
   ]);
 });
 
@@ -338,6 +338,33 @@ describe('after an erasure', () => {
   });
 });
 
+test("a hook's query gets other people's rows only if it names the person, or says acrossUsers", async () => {
+  await server.redeploy({ WITH_PINS: 'true' });
+  onTestFinished(async () => {
+    await server.redeploy();
+    await server.sql("DELETE FROM core_erasure_parts WHERE name = 'hook:pins'");
+  });
+  const [ada, bob] = [await server.user(), await server.user()];
+  const [hers, his] = [(await ada.tool('open_room')).text, (await bob.tool('open_room')).text];
+  await server.sql("INSERT INTO core_members VALUES (?, ?, 'editor')", his, ada.name);
+  for (const pin of [
+    [hers, bob.name, 'his in hers'],
+    [his, ada.name, 'hers in his'],
+    [his, bob.name, 'his in his'],
+  ])
+    await server.sql('INSERT INTO pins VALUES (?, ?, ?)', ...pin);
+
+  const seen = {
+    unfiltered: ['his in hers'],
+    byBinding: ['his in hers'],
+    named: ['hers in his'],
+    across: ['hers in his', 'his in hers', 'his in his'],
+  };
+  expect(JSON.stringify(await exportOf(ada.name))).toContain(JSON.stringify(seen));
+  expect(await erase(ada.name)).toBe(204);
+  expect(await (await (await server.miniflare.getR2Bucket('FILES')).get('pins')).json()).toEqual(seen);
+});
+
 describe("a handle's onDelete", () => {
   const addPhoto = async (user) => (await user.tool('add_photo')).text;
   async function stored(ids) {
@@ -367,6 +394,18 @@ describe("a handle's onDelete", () => {
     await server.redeploy();
     await server.cron();
     expect([whileReadOnly, await stored([id])]).toEqual([[true], [false]]);
+  });
+
+  test('is waited for while its feature is not deployed, by the cron and by an erasure', async () => {
+    const user = await server.user();
+    const id = await addPhoto(user);
+    await server.sql('UPDATE handles SET expires_at = 1 WHERE id = ?', id);
+    await server.redeploy({ WITHOUT_ROOMS: 'true' });
+    expect(await warningsAfterCron()).toContain('npm run user -- forget onDelete:photo');
+    expect(await (await operate('export', user.name)).text()).toContain('onDelete:photo');
+    await server.redeploy();
+    expect(await warningsAfterCron()).not.toContain('onDelete');
+    expect(await stored([id])).toEqual([false]);
   });
 
   test("runs in its owner's erasure, also for a handle that has ended", async () => {

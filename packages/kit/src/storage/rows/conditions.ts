@@ -14,6 +14,8 @@ export interface Rights {
   named: Record<Use, string[]>;
   /** The time at which the caller's other handles must be alive. Without it, those that have ended count too. */
   now?: number;
+  /** Leaves out the handles that others share with the user. */
+  ownedOnly?: boolean;
 }
 
 export const columnOf = (row: string, column: string): Sql => sql`${quoted(row)}.${quoted(column)}`;
@@ -68,11 +70,11 @@ export class Conditions {
     const { ownership } = table;
     if (ownership?.kind === 'handle') {
       const id = columnOf(row, ownership.column);
-      const { user } = this.#rights;
+      const { user, ownedOnly } = this.#rights;
+      const joined = sql`UNION ALL SELECT id FROM main.core_members CROSS JOIN main.handles ON id = handle
+        WHERE user = ${user} AND role IS NOT NULL ${this.#isLive()}`;
       return sql`(${this.#isNamedOr('reading', id)} ${id} IN (
-        SELECT id FROM main.handles WHERE owner = ${user} ${this.#isLive()}
-        UNION ALL SELECT id FROM main.core_members CROSS JOIN main.handles ON id = handle
-        WHERE user = ${user} AND role IS NOT NULL ${this.#isLive()}))`;
+        SELECT id FROM main.handles WHERE owner = ${user} ${this.#isLive()} ${ownedOnly ? empty : joined}))`;
     }
     // IN would compare by the child's collation.
     if (ownership?.kind !== 'parent' || /\bCOLLATE\b/i.test(table.sql)) return this.allows('reading', table, row);
@@ -84,7 +86,7 @@ export class Conditions {
   /** Whether the caller may read or change a row that has been found already. */
   allows(use: Use, table: Table, row: string): Sql {
     const { ownership } = table;
-    const { user, org } = this.#rights;
+    const { user, org, ownedOnly } = this.#rights;
     if (ownership?.kind === 'owner' || ownership?.kind === 'org') {
       const [owner, caller] = [columnOf(row, ownership.column), ownership.kind === 'org' ? org : user];
       // The column's collation or affinity could take "Ada" for "ada", or "007" for "7".
@@ -93,7 +95,7 @@ export class Conditions {
     if (ownership?.kind === 'handle') {
       const id = columnOf(row, ownership.column);
       const isMember = sql`OR EXISTS (SELECT 1 FROM main.core_members WHERE handle = core_handle.id AND user = ${user} AND role IS NOT NULL)`;
-      return sql`(${this.#isNamedOr(use, id)} EXISTS (SELECT 1 FROM main.handles AS core_handle WHERE core_handle.id = ${id} ${this.#isLive()} AND (owner = ${user} ${use === 'reading' ? isMember : empty})))`;
+      return sql`(${this.#isNamedOr(use, id)} EXISTS (SELECT 1 FROM main.handles AS core_handle WHERE core_handle.id = ${id} ${this.#isLive()} AND (owner = ${user} ${use === 'reading' && !ownedOnly ? isMember : empty})))`;
     }
     if (ownership?.kind !== 'parent') return sql`1`;
     const parent = this.#parentOf(ownership.reference);

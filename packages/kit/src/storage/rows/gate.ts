@@ -31,13 +31,23 @@ interface Rewritten {
   triggers?: Map<string, Sql>;
 }
 
+/** For a hook of an export or an erasure. */
+interface DataHook {
+  /** The user, if it is about a person. */
+  about?: string;
+  /** The user or organisation that it erases. */
+  erases?: string;
+}
+
 export class RowGate {
   readonly #schema: Schema;
   readonly #conditions?: Conditions;
+  readonly #about?: string;
   readonly #erases?: string;
 
-  /** With no `rights`, every row of a declared table is open, as it is to a job. `erases` is for an erase hook. */
-  constructor(schema: Schema, rights: Rights | undefined, erases?: string) {
+  /** With no `rights`, every row of a declared table is open, as it is to a job. */
+  constructor(schema: Schema, rights: Rights | undefined, { about, erases }: DataHook = {}) {
+    this.#about = about;
     this.#erases = erases;
     this.#schema = schema;
     this.#conditions = rights && new Conditions(schema.tables, rights);
@@ -45,7 +55,7 @@ export class RowGate {
 
   /** The same SELECT, of the caller's rows alone. */
   query(query: Sql): Sql {
-    const conditions = this.#conditionsFor(query);
+    const conditions = this.#conditionsFor(query) ?? this.#conditionsInHook(query);
     const statements = splitAt(tokenize(query.sql, query.values), ';');
     const [only, ...others] = statements;
     if (!statements.every(isQuery)) throw new DefinitionError(DIRECT_WRITE);
@@ -77,6 +87,16 @@ export class RowGate {
 
   #conditionsFor(statement: Sql): Conditions | undefined {
     return isAcrossUsers(statement) ? undefined : this.#conditions;
+  }
+
+  /**
+   * A person's hook looks for them in anybody's rows. But a query that does not name them would put other people's data
+   * into their export, or delete other people's files, so it gets only the rows that they own.
+   */
+  #conditionsInHook(query: Sql): Conditions | undefined {
+    const user = this.#about;
+    if (user === undefined || isAcrossUsers(query) || query.values.includes(user)) return undefined;
+    return new Conditions(this.#schema.tables, { user, named: { reading: [], changing: [] }, ownedOnly: true });
   }
 
   /** D1 takes several statements in one text. */
