@@ -11,11 +11,7 @@ const project = blankProject();
 const downloads = scratchFolder();
 const total = { imported: 0, chosen: 0 };
 
-// Each import bundles the project. examples.slow.ts takes all the documents through the importer, without that.
-const SOME = ['github', 'figma', 'netlify'];
-const documents = DOCUMENTS.filter(([name]) => process.env.ALL_DOCUMENTS || SOME.includes(name));
-
-test.for(documents)('%s: operations are imported, or skipped with a reason', async ([name, spec, file, tags]) => {
+test.for(DOCUMENTS)('%s: operations are imported, or skipped with a reason', async ([name, spec, file, tags]) => {
   const path = download(spec, file, downloads);
   const chosen = tags ?? new Set((await readDocument(path)).operations.flatMap((operation) => operation.tags));
 

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
 
 // Each maker's own document, from its npm package. All operations are imported, but for GitHub's, which go by tag.
-export const DOCUMENTS = [
+const ALL = [
   ['github', '@octokit/openapi@23.0.2', 'generated/api.github.com.json', ['issues', 'pulls', 'gists', 'search']],
   ['blockfrost', '@blockfrost/openapi@0.1.93', 'openapi.yaml'],
   ['decentraland', '@dcl/catalyst-api-specs@3.8.0', 'lib/api.yaml'],
@@ -15,6 +15,11 @@ export const DOCUMENTS = [
   ['rclone', 'rclone-openapi@1.75.0', 'openapi.json'],
   ['shipengine', 'shipengine-openapi@1.4.0', 'openapi.yaml'],
 ];
+
+/** One with many bodies, one in Swagger 2.0, and one in YAML with many parameters. */
+const USUAL = ['github', 'netlify', 'shipengine'];
+
+export const DOCUMENTS = ALL.filter(([name]) => process.env.ALL_DOCUMENTS || USUAL.includes(name));
 
 /** Gives the path of one file of a package. */
 export function download(spec, file, folder) {

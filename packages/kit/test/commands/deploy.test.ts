@@ -50,18 +50,10 @@ describe('npm run deploy', { timeout: 480_000 }, () => {
   let connectionKeys;
   let firstSigningKeys;
 
-  test('a dry run builds the Worker and asks nothing of the account', async () => {
-    const { status, output } = await deploy(['--dry-run']);
-    expect(output).toContain('--dry-run: exiting now');
-    expect([status, cloudflare.calls]).toEqual([0, []]);
-  });
-
-  test('a machine that cannot run workerd is told so, and goes on', async () => {
+  test('a dry run asks nothing of the account, and goes on if the machine cannot run workerd', async () => {
     const { status, output } = await deploy(['--dry-run'], { MINIFLARE_WORKERD_PATH: '/usr/bin/false' });
-    expect([status, output]).toEqual([
-      0,
-      expect.stringMatching(/could not be run here.*checks no definition.*--dry-run/s),
-    ]);
+    expect(output).toMatch(/could not be run here.*checks no definition.*--dry-run: exiting now/s);
+    expect([status, cloudflare.calls]).toEqual([0, []]);
   });
 
   test('the tables are there before the upload, and a failed upload leaves no secret on disk', async () => {
@@ -131,7 +123,7 @@ describe('npm run deploy', { timeout: 480_000 }, () => {
     expect([status, cloudflare.calls]).toEqual([1, [`GET /workers/scripts/${NAME}/secrets`]]);
   });
 
-  test('a second deploy migrates, keeps the keys and the storage, and says what a new connection needs', async () => {
+  test('a second deploy migrates, keeps the keys and the storage, takes new secrets, and outlasts a refused cron', async () => {
     project.write('migrations/0099_notes.sql', 'CREATE TABLE notes (text TEXT);');
     const definition = "defineConnection({ name: 'desk', baseUrl: 'https://desk.invalid', auth: 'oauth' });";
     project.edit(
@@ -139,10 +131,15 @@ describe('npm run deploy', { timeout: 480_000 }, () => {
       (text) => `import { defineConnection } from '@mcp-edge/kit';\n${text}${definition}\n`,
     );
     project.edit('src/features.ts', (text) => text.replace(/version: '.*'/, "version: '7.0.0'"));
+    project.write('wrangler.toml', `${original}\n${GITHUB}`);
+    cloudflare.crons.set('others', 5);
+    onTestFinished(() => void cloudflare.crons.delete('others'));
     const before = await healthAt();
     const { status, output } = await deploy([], {
       SIGNING_KEYS: 'a-local-value-that-must-not-be-uploaded',
+      CONNECTION_KEYS: 'a-local-value-that-must-not-be-uploaded',
       DESK_CLIENT_ID: 'ours',
+      SIGN_IN_CLIENT_SECRET: 'theirs',
     });
     expect(status, output).toBe(0);
     const { deploy_id } = await healthAt();
@@ -157,6 +154,11 @@ describe('npm run deploy', { timeout: 480_000 }, () => {
     expect(output).toContain(
       `needs DESK_CLIENT_SECRET. Its redirect URI is ${ORIGIN}/account/connections/desk/callback`,
     );
+    expect(cloudflare.binding(NAME, 'CONNECTION_KEYS').text).toBe(connectionKeys);
+    expect(output).toContain(`callback must be ${ORIGIN}/authorize/callback`);
+    expect(output).toContain('People sign in with GitHub.');
+    expect(output).not.toMatch(/CONNECTION_KEYS|asks for an access key/);
+    expect(output).toContain('WARNING: Cloudflare refused the cron trigger');
   });
 
   test('healthy old code does not pass for the new, and the wait for it ends', async () => {
@@ -167,20 +169,6 @@ describe('npm run deploy', { timeout: 480_000 }, () => {
     expect(await checkRollout(new URL('/mcp', ORIGIN), 'never-uploaded', firstKey, 0)).toEqual([
       { mark: 'FAIL', name: 'Rollout', text: expect.stringContaining('still served by other code') },
     ]);
-  });
-
-  test("a later deploy keeps the connections' key, takes the secret for sign-in at GitHub, and outlasts a refused cron", async () => {
-    project.write('wrangler.toml', `${original}\n${GITHUB}`);
-    const secrets = { CONNECTION_KEYS: 'a-local-value-that-must-not-be-uploaded', SIGN_IN_CLIENT_SECRET: 'theirs' };
-    cloudflare.crons.set('others', 5);
-    onTestFinished(() => void cloudflare.crons.delete('others'));
-    const { status, output } = await deploy([], secrets);
-    expect([status, output.includes('CONNECTION_KEYS')], output).toEqual([0, false]);
-    expect(cloudflare.binding(NAME, 'CONNECTION_KEYS').text).toBe(connectionKeys);
-    expect(output).toContain(`callback must be ${ORIGIN}/authorize/callback`);
-    expect(output).toContain('People sign in with GitHub.');
-    expect(output).not.toContain('asks for an access key');
-    expect(output).toContain('WARNING: Cloudflare refused the cron trigger');
   });
 
   test('plain wrangler serves for a later deploy', async () => {

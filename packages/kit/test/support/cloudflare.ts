@@ -253,7 +253,7 @@ export async function startCloudflare() {
       WRANGLER_SEND_METRICS: 'false',
       WRANGLER_SEND_ERROR_REPORTS: 'false',
       WRANGLER_HIDE_BANNER: 'true',
-      NODE_OPTIONS: `--import=${import.meta.resolve('./loopback-only.ts')}`,
+      NODE_OPTIONS: `${process.env.NODE_OPTIONS ?? ''} --import=${import.meta.resolve('./loopback-only.ts')}`,
     },
     /** The next API call that matches, such as `PUT /workers/scripts/NAME`, fails. */
     failOnce: (pattern) => faults.push(pattern),
