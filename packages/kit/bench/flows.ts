@@ -53,7 +53,7 @@ await command(async () => {
     const write = (path: string, content: string) => call('write_file', { workspace_id, path, content });
     const text = (bytes: number) => randomBytes(bytes * 0.75).toString('base64');
     async function exported(): Promise<Arguments> {
-      const { task_id } = await call('export_workspace', { workspace_id });
+      const { task_id } = await call('export_workspace', { workspace_id, idempotency_key: crypto.randomUUID() });
       for (;;) {
         const { status, result, error } = await call('get_task', { task_id });
         if (status !== 'working') return (result as Arguments) ?? Promise.reject(new Error(String(error)));
