@@ -348,11 +348,11 @@ describe('env.DB', () => {
     ]);
   });
 
-  test('in an export reads all rows', async () => {
+  test("in an export reads the person's rows, if the query does not name them", async () => {
     await server.sql('DROP TABLE forgotten');
     onTestFinished(() => server.sql('CREATE TABLE forgotten (owner TEXT, secret TEXT)'));
     const { features } = JSON.parse((await ada.visit('/account/export')).text);
-    expect(features[0].data).toEqual(['red apple,red plum', [{ 'count(*)': 2 }]]);
+    expect(features[0].data).toEqual(['red apple', [{ 'count(*)': 1 }]]);
   });
 
   test('is the plain binding in a route, and in an SDK tool that changes something', async () => {
