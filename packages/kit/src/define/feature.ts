@@ -102,7 +102,7 @@ export interface PersonalData {
    * An organisation's row stays, with that column set to NULL.
    */
   tables?: Record<string, string>;
-  /** Anything more for their export, as JSON. `job` sees every user's rows, so read through `job.as(job.user)`. */
+  /** Anything more for their export, as JSON. A query sees other people's rows only if it binds `job.user` or says `acrossUsers`. */
   export?(job: Job<string>): unknown;
   /** Erases what is elsewhere, such as in KV or R2. It runs while their rows still exist, and may run again. */
   erase?(job: Job<string>): unknown;

@@ -1,6 +1,6 @@
 import { Hono } from 'hono';
 import type { App } from '../http/request-context.ts';
-import { objectKinds } from '../storage/handle-kinds.ts';
+import { kindsWith } from '../storage/handle-kinds.ts';
 import { objectOf } from '../storage/handles.ts';
 import type { SavedTask } from '../tasks/saved.ts';
 
@@ -11,7 +11,7 @@ export const backupRoutes = new Hono<App>()
   // Errors are not masked, since only the operator gets here.
   .onError((failure, c) => c.text(String(failure), 500))
   .post('/sql', async (c) => (await import('./operation.ts')).operate(c.env, await c.req.json()))
-  .post('/kinds', (c) => c.json(objectKinds()))
+  .post('/kinds', (c) => c.json(kindsWith('object')))
   // Pauses these handles' objects, or with no `pause` lets them go on. Gives the handles that have one.
   .post('/pause', async (c) => {
     const { handles, pause } = await c.req.json<{ handles: string[]; pause?: string }>();

@@ -10,9 +10,7 @@ export const hasKindAmong = (kinds: string[]): Sql =>
 export const kindsWith = (option: 'object' | 'roles' | 'onDelete'): string[] =>
   handleKinds().flatMap((rules) => (rules[option] ? rules.kind : []));
 
-export const objectKinds = (): string[] => kindsWith('object');
-
-export const hasObject = (): Sql => hasKindAmong(objectKinds());
+export const hasObject = (): Sql => hasKindAmong(kindsWith('object'));
 
 /** The second test is for a kind whose feature has been removed. */
 export const mayBeShared = (): Sql => sql`(

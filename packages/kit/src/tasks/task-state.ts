@@ -5,27 +5,27 @@ import { TASK_LIFETIME, type TaskSpec } from './spec.ts';
 
 /** What a task's object stores of the task as a whole. Its steps, lists and answers have keys of their own. */
 export class TaskState {
-  readonly storage: DurableObjectStorage;
+  readonly #storage: DurableObjectStorage;
   readonly #waiting = new Set<() => void>();
 
   constructor(storage: DurableObjectStorage) {
-    this.storage = storage;
+    this.#storage = storage;
   }
 
   /** `spec` is a `TaskSpec` as JSON. */
   create(spec: string, record: TaskRecord): void {
-    this.storage.kv.put('order', spec);
-    this.storage.kv.put('record', record);
+    this.#storage.kv.put('order', spec);
+    this.#storage.kv.put('record', record);
   }
 
   /** Undefined if the object holds no task. */
   get spec(): TaskSpec | undefined {
-    const json = this.storage.kv.get<string>('order');
+    const json = this.#storage.kv.get<string>('order');
     return json === undefined ? undefined : JSON.parse(json);
   }
 
   get record(): TaskRecord {
-    return this.storage.kv.get('record') as TaskRecord;
+    return this.#storage.kv.get('record') as TaskRecord;
   }
 
   get hasEnded(): boolean {
@@ -34,11 +34,11 @@ export class TaskState {
 
   /** The time that the task has waited under READ_ONLY, which does not count against its lifetime. */
   get extraTime(): number {
-    return this.storage.kv.get<number>('extra time') ?? 0;
+    return this.#storage.kv.get<number>('extra time') ?? 0;
   }
 
   set extraTime(milliseconds: number) {
-    this.storage.kv.put('extra time', milliseconds);
+    this.#storage.kv.put('extra time', milliseconds);
   }
 
   expiryOf({ createdAt }: TaskSpec): number {
@@ -49,7 +49,7 @@ export class TaskState {
   update(changes: Partial<TaskRecord>): void {
     if (this.hasEnded) return;
     const record = { ...this.record, ...changes, updatedAt: Date.now() };
-    this.storage.kv.put('record', record);
+    this.#storage.kv.put('record', record);
     if (record.status !== 'working') for (const wake of this.#waiting) wake();
   }
 
@@ -61,11 +61,17 @@ export class TaskState {
 
   end(how: Pick<TaskRecord, 'status' | 'outcome'>): void {
     if (this.hasEnded) return;
-    this.update({ ...how, ...endingOf(this.storage, how), statusMessage: undefined, wakeAt: undefined, questions: {} });
+    this.update({
+      ...how,
+      ...endingOf(this.#storage, how),
+      statusMessage: undefined,
+      wakeAt: undefined,
+      questions: {},
+    });
   }
 
   markReported(): void {
-    this.storage.kv.put('record', { ...this.record, reported: true });
+    this.#storage.kv.put('record', { ...this.record, reported: true });
   }
 
   /** Waits until the task ends or asks a question, but no longer than this. */

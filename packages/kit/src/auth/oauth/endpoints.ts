@@ -4,11 +4,11 @@ import { isRecord, parseJson } from '../../base/json.ts';
 import { addressOf, countRequest } from '../../http/rate-limits.ts';
 import type { App, RequestContext } from '../../http/request-context.ts';
 import { invalidateByPrefix } from '../credential-cache.ts';
+import { findAppGrant } from './app-grant.ts';
 import { type Client, clientIdFor, MAX_ID_LENGTH } from './client-id.ts';
 import { hasAllowedScheme } from './redirects.ts';
 import { scopesIn } from './request.ts';
 import { authorizationServer, normalizeResource } from './server.ts';
-import { oauthStorage } from './storage.ts';
 import { grantOf } from './token-shape.ts';
 
 // The library answers these requests. It is strict, so what real clients send is normalised first.
@@ -66,7 +66,7 @@ export const token: Handler<App> = async (c) => {
 
 /** A host refreshes for all its users from a few addresses, so each real grant has its own count, and the rest share one. */
 async function limitByGrant(ctx: RequestContext, grant: string | undefined): Promise<void> {
-  const exists = grant && (await oauthStorage(ctx.env.OAUTH_KV).get(`grant:${grant}`));
+  const exists = grant && (await findAppGrant(ctx.env.OAUTH_KV, grant));
   await countRequest(ctx.env.LIMIT_LOOKUP, `token ${addressOf(ctx)} ${exists ? grant : ''}`, 'requests for tokens');
 }
 
